@@ -1,0 +1,82 @@
+// A bounded ring from one producer at a time to many consumers. Each item has a key, which a consumer may look at
+// before it has won the item.
+#pragma once
+
+#include <anear/detail/head_key.hpp>
+#include <anear/detail/sync.hpp>
+
+#include <array>
+#include <bit>
+
+namespace anear::detail {
+
+template <typename Item, std::uint64_t Capacity>
+  requires(std::has_single_bit(Capacity))
+class FifoRing {
+ public:
+  // The producer's side.
+
+  [[nodiscard]] std::uint64_t room() const noexcept {
+    return Capacity - (written_ - head_.load(acquire));  // pairs with the exchange in `pop_if`
+  }
+
+  /// Needs `room`. Consumers see the item after `publish`.
+  void put(Item* item, std::uint64_t key = 0) noexcept {
+    Cell& cell = cells_[written_++ % Capacity];
+    cell.item.store(item, relaxed);
+    cell.key.store(key, relaxed);
+  }
+
+  /// Pairs with the loads of `tail_`, and precedes the producer's look at the sleepers.
+  void publish() noexcept { tail_.store(written_, seq_cst); }
+
+  // Any thread's side.
+
+  /// Takes the oldest item if `wanted(key)`, which is asked after the item was published.
+  template <typename Wanted>
+  Item* pop_if(Wanted wanted) noexcept {
+    std::uint64_t head = head_.load(acquire);  // pairs with the exchange below, so the tail is no older than the head
+    while (head < tail_.load(seq_cst)) {       // pairs with `publish`
+      const Cell& cell = cells_[head % Capacity];
+      Item* item = cell.item.load(relaxed);
+      if (!wanted(cell.key.load(relaxed))) return nullptr;
+      if (head_.compare_exchange_weak(head, head + 1, acq_rel)) return item;  // hands the cell back to `room`
+    }
+    return nullptr;
+  }
+
+  Item* pop() noexcept {
+    return pop_if([](std::uint64_t /*key*/) { return true; });
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return front_key() == no_key; }
+
+  [[nodiscard]] std::uint64_t front_key() const noexcept {
+    const Cell* front = look(0);
+    return front != nullptr ? front->key.load(relaxed) : no_key;
+  }
+
+  /// The item `ahead` places from the front, or null. Good only as an address to prefetch.
+  [[nodiscard]] const void* upcoming(std::uint64_t ahead) const noexcept {
+    const Cell* cell = look(ahead);
+    return cell != nullptr ? cell->item.load(relaxed) : nullptr;
+  }
+
+ private:
+  struct Cell {
+    Atomic<Item*> item{nullptr};
+    Atomic<std::uint64_t> key{0};
+  };
+
+  [[nodiscard]] const Cell* look(std::uint64_t ahead) const noexcept {
+    const std::uint64_t position = head_.load(acquire) + ahead;  // as in `pop_if`
+    return position < tail_.load(seq_cst) ? &cells_[position % Capacity] : nullptr;
+  }
+
+  alignas(apart) Atomic<std::uint64_t> head_{0};
+  alignas(apart) Atomic<std::uint64_t> tail_{0};
+  std::uint64_t written_ = 0;
+  alignas(apart) std::array<Cell, Capacity> cells_;
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,157 @@
+// Who sleeps, and who must be woken.
+//
+// A worker is busy, searching or parked; the last two are idle. Waking a worker for each task would waste the machine,
+// and waking too few would strand a task. The rule: while work lies in sight and an idle worker may take it, one such
+// worker is searching. A node's idle workers answer for all of its work. Only when it has none does its movable work
+// fall to the other nodes, so a searcher elsewhere never stands in for a task that is bound.
+//
+//     announcer                        the last searcher, as it parks or turns busy
+//       publish the work                 leave the count of searchers
+//       load the counts                  survey the work
+//
+// All four steps are seq_cst, so either the announcer sees no searcher and wakes one, or the searcher sees the work,
+// and then stays up or announces it again.
+#pragma once
+
+#include <anear/detail/sync.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <mutex>
+#include <vector>
+
+namespace anear::detail {
+
+/// What a node has to offer. `movable` means that some of it may run anywhere.
+enum class Work { none, bound, movable };
+
+template <typename F>
+concept Survey = std::is_invocable_r_v<Work, F, std::size_t>;
+
+class Sleepers {
+ public:
+  struct NodeLayout {
+    std::vector<std::size_t> workers;
+    std::vector<std::size_t> neighbours;  ///< the other nodes, nearest first
+  };
+
+  /// Every worker starts out searching.
+  Sleepers(const std::vector<NodeLayout>& layout, std::size_t workers) : nodes_(layout.size()), beds_(workers) {
+    for (std::size_t node = 0; node < layout.size(); ++node) {
+      nodes_[node].neighbours = layout[node].neighbours;
+      nodes_[node].parked.reserve(layout[node].workers.size());
+      nodes_[node].counts.store(layout[node].workers.size() * one_searching, relaxed);
+    }
+  }
+
+  [[nodiscard]] bool has_idle(std::size_t node) const noexcept { return counts(node) != 0; }
+
+  /// Call after publishing work on `node`.
+  void announce(std::size_t node, Work work) noexcept {
+    if (work == Work::none || ensure_searcher(node) || work == Work::bound) return;
+    for (const std::size_t other : nodes_[node].neighbours) {
+      if (ensure_searcher(other)) return;
+    }
+  }
+
+  void start_searching(std::size_t node) noexcept {
+    nodes_[node].counts.fetch_add(one_searching, seq_cst);  // pairs with `counts`
+  }
+
+  /// For a searcher that has won a job. The last one hands on whatever else was left to it.
+  void stop_searching(std::size_t node, Survey auto survey) noexcept {
+    const std::uint64_t before = nodes_[node].counts.fetch_sub(one_searching, seq_cst);  // mirrors `announce`
+    if (searching(before) > 1) return;
+    const auto& others = nodes_[node].neighbours;
+    if (parked(before) == 0 && std::ranges::none_of(others, [&](auto other) { return parked(counts(other)) > 0; })) {
+      return;
+    }
+    announce(node, survey(node));
+    for (const std::size_t other : others) {
+      if (needs_help(other, survey)) announce(other, Work::movable);
+    }
+  }
+
+  /// For a searcher that has found nothing. It is searching again on return.
+  void park(std::size_t node, std::size_t worker, Survey auto survey) noexcept {
+    Node& home = nodes_[node];
+    Atomic<std::uint32_t>& asleep = beds_[worker].asleep;
+    {
+      const std::lock_guard lock(home.mutex);
+      asleep.store(1, relaxed);
+      home.parked.push_back(worker);
+      home.counts.fetch_add(one_parked - one_searching, seq_cst);  // mirrors `announce`
+    }
+    if (survey(node) != Work::none ||
+        std::ranges::any_of(home.neighbours, [&](auto other) { return needs_help(other, survey); })) {
+      const std::lock_guard lock(home.mutex);
+      if (std::erase(home.parked, worker) > 0) rouse(home, worker);
+    }
+    while (asleep.load(acquire) != 0) futex_wait(asleep, 1);  // pairs with `rouse`
+  }
+
+  /// Call after a change that every worker's survey will see.
+  void wake_all() noexcept {
+    for (Node& node : nodes_) {
+      const std::lock_guard lock(node.mutex);
+      for (const std::size_t worker : node.parked) {
+        rouse(node, worker);
+        futex_wake_all(beds_[worker].asleep);
+      }
+      node.parked.clear();
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t one_searching = 1;
+  static constexpr std::uint64_t one_parked = std::uint64_t{1} << 32;
+  static std::uint64_t searching(std::uint64_t counts) noexcept { return counts % one_parked; }
+  static std::uint64_t parked(std::uint64_t counts) noexcept { return counts / one_parked; }
+
+  struct Node {
+    std::vector<std::size_t> neighbours;
+    alignas(apart) Atomic<std::uint64_t> counts{0};
+    Mutex mutex;
+    std::vector<std::size_t> parked;  // the last to park has the warmest cache, and wakes first
+  };
+  struct alignas(apart) Bed {
+    Atomic<std::uint32_t> asleep{0};
+  };
+
+  [[nodiscard]] std::uint64_t counts(std::size_t node) const noexcept {
+    return nodes_[node].counts.load(seq_cst);  // mirrors `park` and `stop_searching`
+  }
+
+  bool needs_help(std::size_t node, Survey auto survey) const noexcept {
+    return !has_idle(node) && survey(node) == Work::movable;
+  }
+
+  /// False if the node has no idle worker.
+  bool ensure_searcher(std::size_t node) noexcept {
+    const std::uint64_t seen = counts(node);
+    return searching(seen) > 0 || (parked(seen) > 0 && wake_one(node));
+  }
+
+  [[gnu::noinline]] bool wake_one(std::size_t node) noexcept {
+    Node& home = nodes_[node];
+    std::unique_lock lock(home.mutex);
+    if (searching(counts(node)) > 0) return true;
+    if (home.parked.empty()) return false;
+    const std::size_t worker = home.parked.back();
+    home.parked.pop_back();
+    rouse(home, worker);
+    lock.unlock();
+    futex_wake_all(beds_[worker].asleep);
+    return true;
+  }
+
+  void rouse(Node& home, std::size_t worker) noexcept {
+    home.counts.fetch_sub(one_parked - one_searching, seq_cst);  // pairs with `counts`
+    beds_[worker].asleep.store(0, release);                      // pairs with the load in `park`
+  }
+
+  std::vector<Node> nodes_;
+  std::vector<Bed> beds_;
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,50 @@
+// Why a task was refused, or ended badly.
+#pragma once
+
+#include <string>
+#include <system_error>
+
+namespace anear {
+
+/// The values are kept for good, and each message starts with its own, as in "E7100".
+enum class Errc {
+  queue_full = 7100,            ///< the depth bound is reached
+  deadline_expired = 7101,      ///< the deadline has passed
+  spawn_failed = 7102,          ///< a thread could not start
+  steal_timeout = 7103,         ///< `run_one` found no work in time
+  shutting_down = 7104,         ///< the runtime takes no more tasks
+  shed = 7105,                  ///< low priority, turned away under pressure
+  deadline_unreachable = 7106,  ///< the task would finish late
+  cancelled = 7107,             ///< the task was cancelled
+  timed_out = 7108,             ///< a timeout or a timed wait ran out
+  task_failed = 7109,           ///< the task threw
+  invalid_option = 7110,        ///< a bad option, or a misuse
+  not_in_task = 7111,           ///< the call works only inside a task
+  would_deadlock = 7112,        ///< the wait could never end
+  dependency_failed = 7113,     ///< a task that this one depends on ended badly
+  circuit_open = 7114,          ///< the group's circuit breaker is open
+  over_budget = 7115,           ///< the group has spent its budget
+};
+
+[[nodiscard]] const std::error_category& error_category() noexcept;
+
+[[nodiscard]] inline std::error_code make_error_code(Errc code) noexcept {
+  return {static_cast<int>(code), error_category()};
+}
+
+/// Thrown by a task that gives up. It ends as expired if the reason is `deadline_expired`, and otherwise as cancelled.
+class Stopped : public std::system_error {
+ public:
+  explicit Stopped(Errc reason = Errc::cancelled) : std::system_error(make_error_code(reason)) {}
+};
+
+namespace detail {
+
+/// Throws `std::system_error`. The message names the field and the mend.
+[[noreturn]] void fail(Errc code, const std::string& message);
+
+}  // namespace detail
+}  // namespace anear
+
+template <>
+struct std::is_error_code_enum<anear::Errc> : std::true_type {};
