@@ -1,0 +1,10 @@
+find_package(benchmark REQUIRED)
+find_package(TBB REQUIRED)
+find_package(fmt REQUIRED)
+find_path(ASIO_INCLUDE_DIR boost/asio.hpp REQUIRED)
+find_path(MOODYCAMEL_INCLUDE_DIR blockingconcurrentqueue.h
+          PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel REQUIRED)
+
+add_executable(anear_bench main.cpp fork_join.cpp footprint.cpp latency.cpp throughput.cpp)
+target_include_directories(anear_bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MOODYCAMEL_INCLUDE_DIR})
+target_link_libraries(anear_bench PRIVATE anear::anear benchmark::benchmark TBB::tbb fmt::fmt)

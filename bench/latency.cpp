@@ -1,0 +1,88 @@
+// The time from a post to the start of its task.
+#include "pools.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+
+namespace bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The floor: one thread asleep on a futex.
+class FutexPool {
+ public:
+  FutexPool() = default;
+  FutexPool(const FutexPool&) = delete;
+  FutexPool& operator=(const FutexPool&) = delete;
+  ~FutexPool() { post(nullptr); }
+
+  /// The previous task must have started.
+  void post(std::function<void()> task) {
+    task_ = std::move(task);
+    word_ = 1;
+    syscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, 1);
+  }
+
+ private:
+  std::function<void()> take() {
+    while (word_.exchange(0) == 0) syscall(SYS_futex, &word_, FUTEX_WAIT_PRIVATE, 0, nullptr);
+    return std::move(task_);
+  }
+
+  std::atomic<std::uint32_t> word_{0};
+  std::function<void()> task_;
+  std::jthread thread_ = worker_thread([this] {
+    while (const std::function<void()> task = take()) task();
+  });
+};
+
+/// The median in microseconds. The generator spins for `gap` after each task has started.
+template <typename Pool>
+double latency(int samples, std::chrono::nanoseconds gap) {
+  Pool pool;
+  const Pinned generator(cpus().generator);
+  struct alignas(128) {
+    std::atomic<Clock::time_point> at;
+  } started;
+  std::vector<double> latencies;
+  for (int sample = 0; sample < samples; ++sample) {
+    started.at = Clock::time_point{};
+    const Clock::time_point posted = Clock::now();
+    pool.post([&started] { started.at.store(Clock::now(), std::memory_order_release); });
+    while (started.at.load(std::memory_order_acquire) == Clock::time_point{}) {
+    }
+    latencies.push_back(std::chrono::duration<double, std::micro>(started.at.load() - posted).count());
+    for (const Clock::time_point until = Clock::now() + gap; Clock::now() < until;) {
+    }
+  }
+  return median(latencies);
+}
+
+template <typename Pool>
+double parked() {
+  return latency<Pool>(400, 1ms);
+}
+
+template <typename Pool>
+double awake() {
+  return latency<Pool>(30'000, 2us);
+}
+
+}  // namespace
+
+std::vector<Row> latency_rows() {
+  return {{.name = "wake_parked",
+           .unit = "us",
+           .anear = parked<AnearPool>,
+           .peers = {{"futex", parked<FutexPool>, 1 / 1.15}}},
+          {.name = "hand_over",
+           .unit = "us",
+           .anear = awake<AnearPool>,
+           .peers = {{"oneTBB", awake<TbbPool>, 1}, {"moodycamel", awake<MoodycamelPool>}}}};
+}
+
+}  // namespace bench

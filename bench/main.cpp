@@ -1,0 +1,115 @@
+// Runs every row with its contestants interleaved, prints the ratios, and exits 1 if a target is missed.
+// It takes Google Benchmark's flags, such as --benchmark_filter=fib and --benchmark_repetitions=15.
+#include "row.hpp"
+
+#include <anear/anear.hpp>
+
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+#include <oneapi/tbb/info.h>
+
+#include <map>
+#include <thread>
+
+namespace bench {
+
+const Cpus& cpus() {
+  static const Cpus chosen = [] {
+    const anear::Plan plan = anear::Topology::discover().plan();
+    require(plan.workers.size() > 1, "the benchmarks need two cores");
+    return Cpus{plan.workers[0].cpu, plan.workers[plan.workers[0].victims.front()].cpu};
+  }();
+  return chosen;
+}
+
+namespace {
+
+using Figures = std::map<std::string, std::vector<double>>;
+
+void enter(const std::string& name, const std::function<double()>& measure, Figures& figures) {
+  const auto run = [name, measure, &figures](benchmark::State& state) {
+    for ([[maybe_unused]] const auto iteration : state) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));  // lets the last contestant's threads fall asleep
+      state.counters["figure"] = figures[name].emplace_back(measure());
+    }
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
+  benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1);
+}
+
+/// Google Benchmark's own table would show the time of set-up and all, which means nothing here.
+class Quiet : public benchmark::ConsoleReporter {
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {}
+};
+
+std::string with_spread(const std::vector<double>& values, const std::string& unit) {
+  const auto [least, most] = std::ranges::minmax(values);
+  return fmt::format("{:.4g}{} ({:.3g} to {:.3g})", median(values), unit, least, most);
+}
+
+/// Prints the row, and returns whether its targets hold.
+bool report(const Row& row, Figures& figures) {
+  const std::vector<double>& ours = figures[row.name + "/anear"];
+  if (ours.empty()) return true;
+  bool all_hold = true;
+  const auto verdict = [&](bool holds) {
+    all_hold = all_hold && holds;
+    return holds ? "ok" : "MISSED";
+  };
+  fmt::print("{:<22}{:<19}{:<32}", row.name, "anear", with_spread(ours, " " + row.unit));
+  if (row.ceiling) fmt::print("{:<26}at most {}: {}", "", *row.ceiling, verdict(median(ours) <= *row.ceiling));
+  fmt::print("\n");
+  for (const Contestant& peer : row.peers) {
+    const std::vector<double>& theirs = figures[row.name + "/" + peer.name];
+    if (theirs.size() != ours.size()) continue;
+    std::vector<double> ratios;
+    for (std::size_t run = 0; run < ours.size(); ++run) {
+      ratios.push_back(row.better == Better::higher ? ours[run] / theirs[run] : theirs[run] / ours[run]);
+    }
+    fmt::print("{:<22}{:<19}{:<32}{:<26}", "", peer.name, with_spread(theirs, " " + row.unit), with_spread(ratios, "x"));
+    if (peer.target) fmt::print("at least {:.2g}x: {}", *peer.target, verdict(median(ratios) >= *peer.target));
+    fmt::print("\n");
+  }
+  return all_hold;
+}
+
+int run(std::vector<std::string> words) {
+  words.insert(words.begin() + 1, {"--benchmark_repetitions=9", "--benchmark_enable_random_interleaving=true"});
+  std::vector<char*> arguments;
+  arguments.reserve(words.size());
+  for (std::string& word : words) arguments.push_back(word.data());
+  int count = static_cast<int>(arguments.size());
+  benchmark::Initialize(&count, arguments.data());
+  if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 2;
+
+  // Both read the affinity mask once, and must do so before any row narrows it.
+  cpus();
+  tbb::info::default_concurrency();
+
+  std::vector<Row> rows;
+  for (const auto& suite : {fork_join_rows(), throughput_rows(), latency_rows(), footprint_rows()}) {
+    rows.insert(rows.end(), suite.begin(), suite.end());
+  }
+  Figures figures;
+  for (const Row& row : rows) {
+    enter(row.name + "/anear", row.anear, figures);
+    for (const Contestant& peer : row.peers) enter(row.name + "/" + peer.name, peer.measure, figures);
+  }
+  Quiet quiet;
+  benchmark::RunSpecifiedBenchmarks(&quiet);
+
+  fmt::print("\n{:<22}{:<19}{:<32}{:<26}{}\n", "row", "contestant", "median (range)", "anear is better by", "target");
+  bool all_hold = true;
+  for (const Row& row : rows) all_hold = report(row, figures) && all_hold;
+  return all_hold ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) try {
+  return bench::run({argv, argv + argc});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "anear_bench: %s\n", error.what());
+  return 2;
+}

@@ -1,0 +1,87 @@
+// A row is one piece of work, measured for anear and for its peers in one interleaved run.
+#pragma once
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+
+struct Contestant {
+  std::string name;
+  std::function<double()> measure;
+  /// How many times better than this peer anear must be. Below 1, how close it must come.
+  std::optional<double> target{};
+};
+
+enum class Better { lower, higher };
+
+struct Row {
+  std::string name;
+  std::string unit;
+  Better better = Better::lower;
+  std::function<double()> anear;
+  std::vector<Contestant> peers{};
+  /// A bound on anear's own figure.
+  std::optional<double> ceiling{};
+};
+
+std::vector<Row> fork_join_rows();
+std::vector<Row> throughput_rows();
+std::vector<Row> latency_rows();
+std::vector<Row> footprint_rows();
+
+template <typename Unit = std::ratio<1>>
+double since(Clock::time_point start) {
+  return std::chrono::duration<double, Unit>(Clock::now() - start).count();
+}
+
+inline double median(std::vector<double> values) {
+  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) throw std::runtime_error(otherwise);
+}
+
+/// Two CPUs on different cores.
+struct Cpus {
+  unsigned generator;
+  unsigned worker;
+};
+const Cpus& cpus();
+
+inline void pin_to(unsigned cpu) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  CPU_SET(cpu, &mask);
+  require(pthread_setaffinity_np(pthread_self(), sizeof mask, &mask) == 0, "a thread could not be pinned");
+}
+
+/// Confines this thread, and the threads that it starts, to one CPU for a while.
+class Pinned {
+ public:
+  explicit Pinned(unsigned cpu) {
+    pthread_getaffinity_np(pthread_self(), sizeof before_, &before_);
+    pin_to(cpu);
+  }
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+  ~Pinned() { pthread_setaffinity_np(pthread_self(), sizeof before_, &before_); }
+
+ private:
+  cpu_set_t before_{};
+};
+
+}  // namespace bench

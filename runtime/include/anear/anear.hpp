@@ -1,0 +1,17 @@
+// anear: a NUMA-aware task runtime. This header brings in the whole public interface.
+#pragma once
+
+#include <anear/clock.hpp>
+#include <anear/error.hpp>
+#include <anear/fork_join.hpp>
+#include <anear/future.hpp>
+#include <anear/options.hpp>
+#include <anear/policy.hpp>
+#include <anear/result.hpp>
+#include <anear/runtime.hpp>
+#include <anear/stats.hpp>
+#include <anear/task_options.hpp>
+#include <anear/task_state.hpp>
+#include <anear/this_task.hpp>
+#include <anear/time.hpp>
+#include <anear/topology.hpp>

@@ -1,0 +1,122 @@
+// The part of fork/join that is compiled into the caller.
+#pragma once
+
+#include <anear/detail/fork_latch.hpp>
+#include <anear/detail/storage.hpp>
+#include <anear/detail/work_deque.hpp>
+
+#include <atomic>
+#include <exception>
+#include <functional>
+
+namespace anear::detail {
+
+/// A child in a fork deque.
+struct Job {
+  void (*call)(Job&);  ///< for a `JoinJob`; null in a `ScopeJob`
+};
+
+/// Eight shared jobs keep thieves fed, while under 1% of the forks of a binary recursion pay for a fence.
+using ForkDeque = WorkDeque<Job, Lineage, 1024, 8>;
+
+/// What a fork needs of its worker.
+struct ForkContext {
+  explicit ForkContext(bool has_heavy_fence) : forks(has_heavy_fence) {}
+
+  ForkDeque forks;
+  const Lineage* lineage = nullptr;  ///< of the job that is running
+};
+
+/// Null unless this thread is running tasks.
+extern constinit thread_local ForkContext* current_context;
+
+[[noreturn]] void throw_not_in_task(const char* call);
+
+inline ForkContext& context_for(const char* call) {
+  ForkContext* context = current_context;
+  if (context == nullptr) throw_not_in_task(call);
+  return *context;
+}
+
+/// The second half of a join. It lives on the forker's stack.
+struct JoinJob : Job {
+  explicit JoinJob(void (*function)(Job&)) noexcept : Job{function} {}
+
+  ForkLatch latch{1};
+  Storage<sizeof(std::exception_ptr)> error;  ///< filled by a thief, always, before it opens the latch
+};
+
+template <typename F>
+struct JoinJobFor : JoinJob {
+  explicit JoinJobFor(F& second) noexcept
+      : JoinJob([](Job& job) { std::invoke(static_cast<JoinJobFor&>(job).callable); }), callable(second) {}
+
+  F& callable;
+};
+
+/// The index of a job that found the deque full.
+inline constexpr ForkDeque::Index never_queued = -1;
+
+void announce_fork(ForkContext& context) noexcept;
+/// True if the caller must run the job. Otherwise a thief has, and this rethrows what it threw.
+bool reclaim(ForkContext& context, JoinJob& job, ForkDeque::Index index);
+/// Sees the job to its end, and drops what it throws.
+void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index) noexcept;
+
+template <typename First, typename Second>
+[[gnu::always_inline]] inline void fork(ForkContext& context, First& first, Second& second) {
+  JoinJobFor<Second> job(second);
+  ForkDeque::Index index = context.forks.mark();
+  const ForkDeque::Push pushed = context.forks.push(&job, context.lineage);
+  if (pushed == ForkDeque::Push::first) [[unlikely]] {
+    announce_fork(context);
+  } else if (pushed == ForkDeque::Push::full) [[unlikely]] {
+    index = never_queued;
+  }
+  try {
+    std::invoke(first);
+  } catch (...) {
+    finish_quietly(context, job, index);
+    throw;
+  }
+  if (context.forks.pop_private(index) || reclaim(context, job, index)) std::invoke(second);
+}
+
+struct ScopeState;
+
+struct ScopeJob : Job {
+  void (*consume)(ScopeJob&);
+  ScopeState* scope;
+  Storage<slot_size - 4 * sizeof(void*)> storage;
+};
+
+static_assert(sizeof(ScopeJob) == slot_size);
+
+/// The owner counts its own spawns and runs in plain memory, so only a stolen child costs an atomic write.
+struct ScopeState {
+  /// Keeps the latch shut until the owner has added its own count.
+  static constexpr std::int64_t bias = std::int64_t{1} << 62;
+
+  explicit ScopeState(ForkContext& context) : owner(context), lineage(context.lineage), floor(context.forks.mark()) {}
+
+  /// Keeps the exception in flight, if it is the first.
+  void keep_exception() noexcept {
+    if (!failed.test_and_set(relaxed)) error = std::current_exception();  // the latch publishes it
+  }
+
+  ForkContext& owner;
+  const Lineage* const lineage;
+  const ForkDeque::Index floor;
+  std::int64_t own_count = 0;
+  bool own_count_added = false;
+  ForkLatch latch{bias};
+  std::atomic_flag failed;
+  std::exception_ptr error;
+};
+
+ScopeJob& allocate_child(ScopeState& scope);
+void spawn_child(ScopeJob& job) noexcept;
+/// Waits for every child, and rethrows the first exception.
+void close_scope(ScopeState& scope);
+
+}  // namespace anear::detail

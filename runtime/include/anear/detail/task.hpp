@@ -1,0 +1,152 @@
+// The record of one accepted task, and the calls that the public templates make into the library.
+#pragma once
+
+#include <anear/detail/admission.hpp>
+#include <anear/detail/completion.hpp>
+#include <anear/detail/key.hpp>
+#include <anear/detail/storage.hpp>
+#include <anear/task_options.hpp>
+#include <anear/task_state.hpp>
+
+#include <exception>
+#include <type_traits>
+
+namespace anear::detail {
+
+class Core;
+struct TaskRecord;
+
+/// What depends on the callable's type.
+struct TaskType {
+  void (*run)(TaskRecord&);  ///< replaces the callable with its value, or with nothing if it throws
+  void (*drop_callable)(TaskRecord&) noexcept;
+  void (*drop_value)(TaskRecord&) noexcept;
+  bool has_future;
+  bool predicts_cost;  ///< false for a wrapper that could hold any code
+};
+
+struct Observer {
+  Storage<slot_size - 2 * sizeof(void*)> storage;
+  void (*notify)(Observer&, std::error_code);
+  Observer* next;
+};
+
+enum class Placement : std::uint8_t { anywhere, preferred, bound };
+
+/// How a task ended: zero, or its `Errc`. One byte wide.
+class Ending {
+ public:
+  constexpr Ending() = default;
+  constexpr Ending(Errc code) : offset_(static_cast<std::uint8_t>(static_cast<int>(code) - base)) {}
+
+  [[nodiscard]] constexpr bool good() const noexcept { return offset_ == 0; }
+  [[nodiscard]] std::error_code code() const noexcept { return good() ? std::error_code{} : make_error_code(errc()); }
+  [[nodiscard]] constexpr TaskState state() const noexcept {
+    if (good()) return TaskState::completed;
+    if (errc() == Errc::task_failed) return TaskState::failed;
+    return errc() == Errc::cancelled ? TaskState::cancelled : TaskState::expired;
+  }
+
+ private:
+  static constexpr int base = static_cast<int>(Errc::queue_full) - 1;
+  [[nodiscard]] constexpr Errc errc() const noexcept { return static_cast<Errc>(base + offset_); }
+
+  std::uint8_t offset_ = 0;
+};
+
+/// A task that was posted with no options lives in its first cache line, and the second is never touched.
+struct alignas(slot_size) TaskRecord {
+  Storage<48> storage;  ///< the callable, then its value or its exception
+  const TaskType* type;
+  Completion completion;  ///< used only with a future
+  Placement placement = Placement::anywhere;
+  bool has_terms = false;
+  Ending ending;
+  bool observed = false;  ///< written by the future's holder: its ending has been, or will be, handed to the user
+
+  // With a future:
+  TaskId id;
+  Observer* observers;
+
+  /// With `has_terms`. Nothing here changes once the task is queued.
+  struct Terms {
+    Key key;
+    std::int64_t submitted;  ///< on the runtime's clock, in nanoseconds
+    std::int64_t deadline;
+    char* name;          ///< a slot with a length byte and the text, or null
+    float mean_cost;     ///< as in `Cost`
+    float tail_cost;     ///< as in `Cost`
+    std::uint32_t kind;  ///< whose cost this run is a sample of, or 0
+    std::uint16_t node;  ///< the number in its `Place`
+    bool drops_on_miss;
+    bool cost_declared;
+
+    [[nodiscard]] Demand demand() const noexcept {
+      return {TimePoint(Nanos(deadline)), {mean_cost, tail_cost}, cost_declared};
+    }
+  } terms;
+
+  [[nodiscard]] Key key() const noexcept { return has_terms ? terms.key : plain_key; }
+  [[nodiscard]] bool bound() const noexcept { return placement == Placement::bound; }
+  [[nodiscard]] Demand demand() const noexcept { return has_terms ? terms.demand() : Demand{}; }
+  [[nodiscard]] TimePoint rescue_at() const noexcept {
+    return has_terms ? rescue_time(demand(), TimePoint(Nanos(terms.submitted))) : never;
+  }
+  [[nodiscard]] std::string_view name() const noexcept {
+    if (!has_terms || terms.name == nullptr) return {};
+    return {terms.name + 1, static_cast<std::size_t>(terms.name[0])};
+  }
+  /// True for a queue entry whose task was taken by a waiter. It is only left to let go of.
+  [[nodiscard]] bool is_husk() const noexcept { return type->has_future && completion.claimed(); }
+};
+
+static_assert(sizeof(TaskRecord) == slot_size && sizeof(Observer) == slot_size);
+
+template <typename F>
+inline constexpr bool is_type_erased = std::is_pointer_v<F> || requires(F& callable) { callable.target_type(); } ||
+                                       requires(F& callable) { callable.get_future(); };
+template <typename F>
+inline constexpr bool is_type_erased<std::reference_wrapper<F>> = std::is_function_v<F> || is_type_erased<F>;
+
+template <typename F, typename Value, bool HasFuture>
+inline constexpr TaskType task_type{
+    .run =
+        [](TaskRecord& task) {
+          if constexpr (std::is_void_v<Value>) {
+            task.storage.consume<F>();
+          } else {
+            task.storage.emplace<Value>(task.storage.consume<F, Value>());
+          }
+        },
+    .drop_callable = [](TaskRecord& task) noexcept { task.storage.destroy<F>(); },
+    .drop_value =
+        []([[maybe_unused]] TaskRecord& task) noexcept {
+          if constexpr (!std::is_void_v<Value>) task.storage.destroy<Value>();
+        },
+    .has_future = HasFuture,
+    .predicts_cost = !is_type_erased<F>,
+};
+
+/// A record that awaits its callable, or the reason why there is none.
+struct Admitted {
+  TaskRecord* task;
+  Errc refusal;
+};
+
+// Submission: `admit`, then store the callable, then `enqueue`; or `withdraw` if storing it threw.
+Admitted admit(Core& core, const TaskType& type, const TaskOptions& options);
+void enqueue(Core& core, TaskRecord& task) noexcept;
+void withdraw(Core& core, TaskRecord& task) noexcept;
+
+// For the holder of a task's future.
+enum class Waited : std::uint8_t { ended, timed_out, would_deadlock };
+Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept;
+/// Returns only when the callable is gone. After `would_deadlock` it has been cancelled unstarted.
+Waited outlast_task(TaskRecord& task) noexcept;
+[[noreturn]] void throw_would_deadlock();
+[[noreturn]] void throw_ending(TaskRecord& task);
+Observer& allocate_observer(TaskRecord& task);
+void attach_observer(TaskRecord& task, Observer& observer) noexcept;
+void release_future(TaskRecord& task) noexcept;
+
+}  // namespace anear::detail

@@ -1,0 +1,116 @@
+// The outcome of a submitted task.
+#pragma once
+
+#include <anear/detail/task.hpp>
+#include <anear/result.hpp>
+#include <anear/task_state.hpp>
+
+#include <concepts>
+#include <utility>
+
+namespace anear {
+
+class Runtime;
+
+/// What a task may return: nothing, or an object that can be moved.
+template <typename T>
+concept TaskValue = std::is_void_v<T> || (std::is_object_v<T> && std::move_constructible<T>);
+
+/// Move-only. It may outlive the runtime, and its destructor detaches and never blocks. The const members may be called
+/// from several threads at once; the others need the future to themselves. On a future that is not `valid()`, all of
+/// them give `invalid_option`.
+///
+/// A wait on a worker runs the task in place if it is still queued and may run there, and otherwise blocks the worker.
+/// Under `Execution::caller` a wait drives the runtime. A wait that could never end gives `would_deadlock`.
+template <TaskValue T>
+class Future {
+ public:
+  Future() = default;
+  Future(Future&& other) noexcept : task_(std::exchange(other.task_, nullptr)), taken_(other.taken_) {}
+  Future& operator=(Future&& other) noexcept {
+    Future previous(std::move(other));
+    std::swap(task_, previous.task_);
+    std::swap(taken_, previous.taken_);
+    return *this;
+  }
+  ~Future() {
+    if (task_ != nullptr) detail::release_future(*task_);
+  }
+
+  [[nodiscard]] bool valid() const noexcept { return task_ != nullptr; }
+
+  /// Waits, then returns the value, rethrows the task's exception, or throws `std::system_error`. Once only.
+  T get() {
+    if (taken_) detail::fail(Errc::invalid_option, "this future's outcome has been taken: call get or result once");
+    wait();
+    if (!take().good()) detail::throw_ending(*task_);
+    if constexpr (!std::is_void_v<T>) return std::move(task_->storage.get<T>());
+  }
+
+  /// As `get`, with an error code in place of each exception.
+  Result<T> result() {
+    if (!valid() || taken_) return Result<T>::failure(Errc::invalid_option);
+    if (detail::wait_for_task(*task_, Duration::forever()) != detail::Waited::ended) {
+      return Result<T>::failure(Errc::would_deadlock);
+    }
+    if (!take().good()) return Result<T>::failure(task_->ending.code());
+    if constexpr (std::is_void_v<T>) {
+      return {};
+    } else {
+      return std::move(task_->storage.get<T>());
+    }
+  }
+
+  void wait() const { wait_for(Duration::forever()); }
+
+  /// Whether the task has ended. A timeout of zero only looks; any other may run the task in place, to its end.
+  bool wait_for(Duration timeout) const {  // NOLINT(modernize-use-nodiscard): the wait alone is of use
+    const detail::Waited waited = detail::wait_for_task(task(), timeout);
+    if (waited == detail::Waited::would_deadlock) detail::throw_would_deadlock();
+    return waited == detail::Waited::ended;
+  }
+
+  [[nodiscard]] TaskState state() const {
+    if (task().completion.ended()) return task_->ending.state();
+    return task_->completion.claimed() ? TaskState::running : TaskState::ready;
+  }
+
+  [[nodiscard]] TaskId id() const { return task().id; }
+
+  /// Calls `observer(code)` exactly once, with an empty code if the task completed. It runs on the thread that ends the
+  /// task, or here if that has happened, and must not block. What it throws goes to `on_error`.
+  template <typename F>
+    requires std::invocable<std::decay_t<F>&, std::error_code> && std::constructible_from<std::decay_t<F>, F>
+  void on_done(F&& observer) {
+    using Stored = std::decay_t<F>;
+    detail::Observer& record = detail::allocate_observer(task());
+    try {
+      record.storage.emplace<Stored>(std::forward<F>(observer));
+    } catch (...) {
+      detail::free_slot(&record);
+      throw;
+    }
+    record.notify = [](detail::Observer& self, std::error_code code) { self.storage.consume<Stored>(code); };
+    detail::attach_observer(*task_, record);
+  }
+
+ private:
+  friend Runtime;
+  explicit Future(detail::TaskRecord& task) noexcept : task_(&task) {}
+
+  [[nodiscard]] detail::TaskRecord& task() const {
+    if (!valid()) detail::fail(Errc::invalid_option, "this future has no task: use one from submit, not moved from");
+    return *task_;
+  }
+
+  detail::Ending take() noexcept {
+    taken_ = true;
+    task_->observed = true;
+    return task_->ending;
+  }
+
+  detail::TaskRecord* task_ = nullptr;
+  bool taken_ = false;
+};
+
+}  // namespace anear

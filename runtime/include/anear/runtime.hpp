@@ -1,0 +1,116 @@
+// The runtime: a set of pinned workers and their queues.
+#pragma once
+
+#include <anear/detail/task.hpp>
+#include <anear/future.hpp>
+#include <anear/options.hpp>
+#include <anear/result.hpp>
+#include <anear/stats.hpp>
+#include <anear/task_options.hpp>
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+namespace anear {
+
+namespace detail {
+
+/// A returned reference is copied, since what it refers to may die with the callable.
+template <typename F>
+using ValueOf = std::remove_cvref_t<std::invoke_result_t<F&>>;
+
+}  // namespace detail
+
+/// A callable that takes nothing, and that the runtime can keep by moving or copying it.
+template <typename F>
+concept TaskCallable = std::invocable<std::decay_t<F>&> && std::constructible_from<std::decay_t<F>, F>;
+
+/// Every member is thread-safe, and several runtimes can coexist. A submission happens before its task starts, and a
+/// task's end happens before a wait for it returns. A bad option or a misuse throws `std::system_error`.
+class Runtime {
+ public:
+  /// Returns when every worker is pinned and ready. If it throws, no thread is left.
+  Runtime();
+  explicit Runtime(Options options);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  /// Runs what is queued, and joins every thread. From one of its own tasks it cannot, and ends the program.
+  ~Runtime();
+
+  /// Queues a task, or says why not. A refused callable is not moved from.
+  template <TaskCallable F>
+    requires TaskValue<detail::ValueOf<std::decay_t<F>>>
+  Result<Future<detail::ValueOf<std::decay_t<F>>>> submit(F&& callable, const TaskOptions& options = {}) {
+    using Value = detail::ValueOf<std::decay_t<F>>;
+    const detail::Admitted admitted = queue<Value, true>(std::forward<F>(callable), options);
+    if (admitted.task == nullptr) return admitted.refusal;
+    return Future<Value>(*admitted.task);
+  }
+
+  /// As `submit`, without a future. A bad ending goes to `Options::on_error`.
+  template <TaskCallable F>
+  Result<void> post(F&& callable, const TaskOptions& options = {}) {
+    const detail::Admitted admitted = queue<void, false>(std::forward<F>(callable), options);
+    if (admitted.task == nullptr) return admitted.refusal;
+    return {};
+  }
+
+  /// Runs a task and returns its value, or throws its exception or its refusal. The callable is used where it stands,
+  /// and never after this returns.
+  template <typename F>
+    requires std::invocable<F&> && TaskValue<detail::ValueOf<F>>
+  detail::ValueOf<F> run(F&& callable, const TaskOptions& options = {}) {  // NOLINT(*-missing-std-forward): borrowed
+    auto future = submit(std::reference_wrapper<std::remove_reference_t<F>>(callable), options).value();
+    if (detail::outlast_task(*future.task_) == detail::Waited::would_deadlock) detail::throw_would_deadlock();
+    return future.get();
+  }
+
+  /// Waits until every task and its observers have ended. Gives `timed_out`, or `would_deadlock` on a worker.
+  Result<void> wait_idle(Duration timeout = Duration::forever());
+
+  /// Resumes, refuses tasks from outside, fires `draining()`, runs what is queued, and joins the workers. If `timeout`
+  /// passes first, it cancels what is queued, asks running tasks to stop, and gives `timed_out`. It may be called
+  /// again. On a worker it does nothing, and gives `would_deadlock`.
+  Result<void> shutdown(Duration timeout = Duration::forever());
+
+  /// Fires when shutdown begins.
+  [[nodiscard]] std::stop_token draining() const;
+
+  /// Stops new starts. Admission, deadlines and started tasks carry on. It has no effect once shutdown has begun.
+  void pause();
+  void resume();
+
+  // For `Execution::caller` only, and not from inside a task. One task runs at a time, whoever calls.
+
+  /// Runs or evicts the next task, waiting up to `timeout` for one. Gives `steal_timeout` if there is none.
+  Result<void> run_one(Duration timeout = {});
+  /// Runs tasks until none can start.
+  void run_until_idle();
+  /// Runs tasks for `span` of the runtime's clock. It moves a `ManualClock`, and does not sleep then.
+  void run_for(Duration span);
+
+  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] Status status() const;
+
+ private:
+  template <typename Value, bool HasFuture, typename F>
+  detail::Admitted queue(F&& callable, const TaskOptions& options) {
+    using Stored = std::decay_t<F>;
+    const detail::Admitted admitted = detail::admit(*core_, detail::task_type<Stored, Value, HasFuture>, options);
+    if (admitted.task == nullptr) return admitted;
+    try {
+      admitted.task->storage.template emplace<Stored>(std::forward<F>(callable));
+    } catch (...) {
+      detail::withdraw(*core_, *admitted.task);
+      throw;
+    }
+    detail::enqueue(*core_, *admitted.task);
+    return admitted;
+  }
+
+  std::shared_ptr<detail::Core> core_;
+};
+
+}  // namespace anear

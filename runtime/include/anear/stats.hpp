@@ -1,0 +1,45 @@
+// What a runtime reports about itself.
+#pragma once
+
+#include <anear/topology.hpp>
+
+#include <cstdint>
+#include <string>
+#include <system_error>
+#include <vector>
+
+namespace anear {
+
+/// At rest, `accepted == completed + failed + cancelled + expired + timed_out`. While tasks run, the counters are read
+/// one after another. Children of `join` and `scope` are not tasks.
+struct Stats {
+  std::uint64_t workers = 0;  ///< threads; none under `Execution::caller`
+  std::uint64_t queued = 0;
+  std::uint64_t running = 0;
+  std::uint64_t suspended = 0;
+  std::uint64_t accepted = 0;
+  std::uint64_t rejected = 0;
+  std::uint64_t completed = 0;
+  std::uint64_t failed = 0;
+  std::uint64_t cancelled = 0;
+  std::uint64_t expired = 0;
+  std::uint64_t timed_out = 0;
+  std::uint64_t shed = 0;           ///< a part of `rejected`
+  std::uint64_t late = 0;           ///< a part of `completed`
+  std::uint64_t steals_local = 0;   ///< tasks and children taken from a worker on the same node
+  std::uint64_t steals_remote = 0;  ///< those taken from another node
+};
+
+/// Something that the host denied, and that the runtime works without.
+struct Loss {
+  std::string feature;    ///< "pinning", "thread policy" or "membarrier"
+  std::error_code cause;  ///< the kernel's answer
+  std::string effect;     ///< what that costs
+};
+
+struct Status {
+  Pinning pinning = Pinning::none;  ///< as it is in force
+  std::vector<Loss> losses{};
+};
+
+}  // namespace anear

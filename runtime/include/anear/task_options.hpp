@@ -1,0 +1,56 @@
+// What a submitter can say about one task.
+#pragma once
+
+#include <anear/policy.hpp>
+#include <anear/time.hpp>
+
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+namespace anear {
+
+namespace detail {
+struct PlaceAccess;
+}
+
+/// Where a task should run. The default is the submitter's node.
+class Place {
+ public:
+  constexpr Place() = default;
+
+ private:
+  enum class Kind : std::uint8_t { submitter, prefer, only };
+
+  friend detail::PlaceAccess;
+  friend constexpr Place prefer_node(unsigned node) noexcept;
+  friend constexpr Place only_node(unsigned node) noexcept;
+  constexpr Place(Kind kind, unsigned node) : kind_(kind), node_(node) {}
+
+  Kind kind_ = Kind::submitter;
+  unsigned node_ = 0;
+};
+
+/// Queues the task on the node with this kernel number, or on the nearest one with workers. Others may relieve it.
+[[nodiscard]] constexpr Place prefer_node(unsigned node) noexcept { return {Place::Kind::prefer, node}; }
+
+/// The task and its children run on this node and nowhere else. The node must have a worker.
+[[nodiscard]] constexpr Place only_node(unsigned node) noexcept { return {Place::Kind::only, node}; }
+
+struct TaskOptions {
+  Priority priority = Priority::normal;
+  Deadline deadline{};
+  OnMiss on_miss = OnMiss::drop;
+  /// The expected run time. Without it, one is learned for each name, or else for each type of callable.
+  std::optional<Duration> cost{};
+  Place place{};
+  /// A label of up to 127 bytes, for cost estimates and error reports. It is copied.
+  std::string_view name{};
+  /// How long to wait while the queue is full, before `timed_out`. A worker never waits, and gets `queue_full`.
+  Duration wait_for_room{};
+};
+
+// GCC 12 destroys an aggregate inside a co_await expression twice.
+static_assert(std::is_trivially_destructible_v<TaskOptions>);
+
+}  // namespace anear

@@ -1,0 +1,20 @@
+// How a task is named, and where it stands.
+#pragma once
+
+#include <cstdint>
+
+namespace anear {
+
+/// Unique within a runtime, and not ordered. Zero names no task.
+using TaskId = std::uint64_t;
+
+enum class TaskState : std::uint8_t {
+  ready,  ///< queued
+  running,
+  completed,  ///< the callable returned, on time or not
+  failed,     ///< it threw
+  cancelled,  ///< a shutdown ran out of time before it started, or it threw `Stopped`
+  expired,    ///< it was evicted for its deadline, or it threw `Stopped` for that reason
+};
+
+}  // namespace anear

@@ -1,0 +1,80 @@
+#include "core/caller.hpp"
+
+#include "core/core.hpp"
+
+namespace anear::detail {
+
+std::thread::id Caller::driver() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return driver_;
+}
+
+bool Caller::has_work() const noexcept { return core_.phase() != Phase::stopped && core_.survey(0) != Work::none; }
+
+bool Caller::step() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (driver_ != std::thread::id{}) return false;
+    driver_ = std::this_thread::get_id();
+  }
+  const bool stepped = core_.workers.front()->step();
+  {
+    const std::lock_guard lock(mutex_);
+    driver_ = {};
+  }
+  core_.progress.notify();  // waiters read `driver_` under the mutex, which completes the pair with `Signal`
+  return stepped;
+}
+
+bool Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
+  return core_.progress.wait_until([&] { return (!busy() && has_work()) || done(); }, limit);
+}
+
+Waited Caller::drive(const Condition& done, WaitLimit limit) {
+  const auto stuck = [&] { return limit == no_limit && (is_this_thread() || (!busy() && core_.paused())); };
+  const auto over = [&] { return done() || stuck(); };
+  while (!over() && !has_passed(limit)) {
+    if (!step()) wait_for_turn(std::ref(over), limit);
+  }
+  if (done()) return Waited::ended;
+  return limit == no_limit ? Waited::would_deadlock : Waited::timed_out;
+}
+
+void Caller::require_outside(const char* call) const {
+  if (!core_.caller_driven()) {
+    fail(Errc::invalid_option, std::string(call) + " needs a runtime without threads: set execution to caller");
+  }
+  if (is_this_thread()) fail(Errc::would_deadlock, std::string(call) + " was called by a task: call it from outside");
+}
+
+bool Caller::run_one(Duration timeout) {
+  require_outside("run_one");
+  const WaitLimit limit = limit_after(timeout);
+  const auto stopped = [this] { return core_.phase() == Phase::stopped; };
+  while (!step()) {
+    if (stopped() || has_passed(limit)) return false;
+    wait_for_turn(stopped, limit);
+  }
+  return true;
+}
+
+void Caller::run_until_idle() {
+  require_outside("run_until_idle");
+  drive_until([this] { return !busy() && !has_work(); }, no_limit);
+}
+
+void Caller::run_for(Duration span) {
+  require_outside("run_for");
+  if (span.nanoseconds().count() < 0) fail(Errc::invalid_option, "run_for got a negative span: pass zero or more");
+  const TimePoint end = later(core_.now(), span.nanoseconds());
+  if (auto* manual = dynamic_cast<ManualClock*>(core_.options.clock.get())) {
+    // Tasks may move the clock themselves, to act out their cost.
+    drive_until([&] { return core_.now() > end || (!busy() && !has_work()); }, no_limit);
+    manual->advance(std::max(between(manual->now(), end), Nanos(0)));
+  } else {
+    while (core_.now() < end && run_one(between(core_.now(), end))) {
+    }
+  }
+}
+
+}  // namespace anear::detail

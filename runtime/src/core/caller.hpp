@@ -1,0 +1,47 @@
+// `Execution::caller`: the host's threads take turns at being the one worker.
+#pragma once
+
+#include <anear/detail/task.hpp>
+
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace anear::detail {
+
+/// Thread-safe.
+class Caller {
+ public:
+  explicit Caller(Core& core) : core_(core) {}
+
+  /// Runs tasks until `done()`. With no limit it gives `would_deadlock` where a pause leaves nothing to run.
+  template <typename Condition>
+  Waited drive_until(Condition done, WaitLimit limit) {
+    return drive(std::ref(done), limit);  // a reference fits a std::function without an allocation
+  }
+
+  /// These throw unless they are called under `Execution::caller`, from outside a task.
+  bool run_one(Duration timeout);
+  void run_until_idle();
+  void run_for(Duration span);
+
+  [[nodiscard]] bool is_this_thread() const noexcept { return driver() == std::this_thread::get_id(); }
+  [[nodiscard]] bool busy() const noexcept { return driver() != std::thread::id{}; }
+
+ private:
+  using Condition = std::function<bool()>;
+
+  Waited drive(const Condition& done, WaitLimit limit);
+  /// Runs or evicts one task, unless there is none or another thread is at it.
+  bool step();
+  [[nodiscard]] bool has_work() const noexcept;
+  bool wait_for_turn(const Condition& done, WaitLimit limit);
+  [[nodiscard]] std::thread::id driver() const noexcept;
+  void require_outside(const char* call) const;
+
+  Core& core_;
+  mutable std::mutex mutex_;
+  std::thread::id driver_;
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,105 @@
+// The state of one runtime, which its parts share.
+#pragma once
+
+#include "core/caller.hpp"
+#include "core/layout.hpp"
+#include "core/reporter.hpp"
+#include "queues/node.hpp"
+#include "tasks/blocked_workers.hpp"
+#include "workers/threads.hpp"
+#include "workers/worker.hpp"
+
+#include <anear/detail/credits.hpp>
+#include <anear/detail/signal.hpp>
+#include <anear/detail/sleepers.hpp>
+#include <anear/result.hpp>
+#include <anear/stats.hpp>
+
+#include <stop_token>
+
+namespace anear::detail {
+
+/// Each phase implies those before it.
+enum class Phase : std::uint8_t {
+  open,
+  draining,  ///< only its own tasks may submit
+  aborting,  ///< nothing is accepted, what is queued is cancelled, and running tasks are asked to stop
+  stopped,   ///< the workers leave
+};
+
+class Core {
+ public:
+  /// Throws what `Runtime`'s constructor does.
+  static std::shared_ptr<Core> start(Options options);
+  explicit Core(Options chosen);
+
+  [[nodiscard]] TimePoint now() const noexcept {
+    return options.clock ? options.clock->now() : std::chrono::steady_clock::now();
+  }
+  [[nodiscard]] bool caller_driven() const noexcept { return options.execution == Execution::caller; }
+  [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
+  [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
+
+  /// The worker that this thread is, if it is one of ours.
+  [[nodiscard]] Worker* current_worker() const noexcept {
+    Worker* worker = Worker::current();
+    return worker != nullptr && &worker->core == this ? worker : nullptr;
+  }
+  [[nodiscard]] Node& home_of(const TaskRecord& task) const noexcept { return *nodes[SlotPool::of(&task).home.node]; }
+
+  /// Queues a task on its node, and finds it a worker.
+  void push(Node& node, TaskRecord& task) noexcept;
+  /// What a searcher would find on a node.
+  [[nodiscard]] Work survey(std::size_t node) const noexcept;
+  /// Ends a claimed task unstarted, from any thread.
+  void cancel(TaskRecord& task) noexcept;
+
+  void set_paused(bool paused);
+  Result<void> wait_idle(Duration timeout);
+  Result<void> shutdown(Duration timeout);
+  [[nodiscard]] std::stop_token draining() const { return draining_.get_token(); }
+  [[nodiscard]] Stats stats() const;
+
+  const Options options;
+  const Layout layout;
+  Status status;  ///< fixed once started
+  Reporter reporter;
+  Credits credits;
+  Sleepers sleepers;
+  std::vector<std::unique_ptr<Node>> nodes;
+  std::vector<std::unique_ptr<Worker>> workers;
+
+  /// Levels above this one hold work that a deadline may wait for, so their costs are counted.
+  alignas(apart) Atomic<std::size_t> costed_levels{0};
+  /// Notified when the runtime may have become idle, and under `Execution::caller` at every change.
+  Signal progress;
+
+  alignas(apart) BlockedWorkers blocked;
+  Caller caller{*this};
+
+ private:
+  [[nodiscard]] bool idle() const noexcept;
+  void enter(Phase next);
+  void cancel_queued() noexcept;
+
+  alignas(apart) Atomic<bool> paused_{false};
+  Atomic<Phase> phase_{Phase::open};
+
+  alignas(apart) std::mutex control_;  // orders changes of the two above
+  Atomic<std::uint64_t> cancelled_{0};  // by `cancel`
+  Atomic<std::uint64_t> retired_{0};
+  std::stop_source draining_;
+  Threads threads_;
+};
+
+/// The moment in real time at which `timeout` runs out.
+inline WaitLimit limit_after(Duration timeout) noexcept {
+  if (timeout.nanoseconds() == Nanos::max()) return no_limit;
+  return later(std::chrono::steady_clock::now(), std::max(timeout.nanoseconds(), Nanos(0)));
+}
+
+inline bool has_passed(WaitLimit limit) noexcept {
+  return limit != no_limit && std::chrono::steady_clock::now() >= limit;
+}
+
+}  // namespace anear::detail

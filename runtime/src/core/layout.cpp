@@ -1,0 +1,92 @@
+#include "core/layout.hpp"
+
+#include <anear/detail/cpu_list.hpp>
+#include <anear/detail/machine.hpp>
+
+#include <sched.h>
+
+#include <map>
+#include <thread>
+
+namespace anear::detail {
+
+Layout::Layout(const Options& options)
+    : topology_(options.topology ? *options.topology : Topology::discover()),
+      plan_(topology_.plan(
+          {.workers = options.workers, .cpus = options.cpus, .pinning = options.pinning, .smt = options.smt})) {
+  std::vector<unsigned> planned_nodes;
+  for (const WorkerPlan& worker : plan_.workers) planned_nodes.push_back(worker.node);
+  if (options.execution == Execution::caller) {
+    const WorkerPlan& first = plan_.workers.front();
+    plan_.workers = {{.cpu = first.cpu, .core = first.core, .node = first.node, .victims = {}, .tier_ends = {}}};
+  }
+  const std::size_t cpus =
+      topology_.is_this_machine() ? parse_cpu_list(plan_.cpus, "cpus").size() : std::thread::hardware_concurrency();
+  crowded_ = plan_.workers.size() > cpus;
+  group_by_node();
+  route_nodes_and_cpus(planned_nodes);
+}
+
+void Layout::group_by_node() {
+  std::map<unsigned, std::vector<std::size_t>> workers_on;
+  for (std::size_t worker = 0; worker < plan_.workers.size(); ++worker) {
+    workers_on[plan_.workers[worker].node].push_back(worker);
+  }
+  for (auto& [number, workers] : workers_on) queues_.push_back({.workers = std::move(workers), .neighbours = {}});
+
+  const Machine& machine = Machine::of(topology_);
+  for (std::size_t queue = 0; queue < queues_.size(); ++queue) {
+    std::vector<std::size_t>& neighbours = queues_[queue].neighbours;
+    for (std::size_t step = 1; step < queues_.size(); ++step) neighbours.push_back((queue + step) % queues_.size());
+    std::ranges::stable_sort(neighbours, {},
+                             [&](std::size_t other) { return machine.distance(number_of(queue), number_of(other)); });
+  }
+}
+
+void Layout::route_nodes_and_cpus(const std::vector<unsigned>& planned_nodes) {
+  const Machine& machine = Machine::of(topology_);
+  const auto nearest_queue = [&](unsigned node) {
+    const auto remoteness = [&](std::size_t queue) {
+      return std::pair(number_of(queue) != node, machine.distance(node, number_of(queue)));
+    };
+    std::size_t nearest = 0;
+    for (std::size_t queue = 1; queue < queues_.size(); ++queue) {
+      if (remoteness(queue) < remoteness(nearest)) nearest = queue;
+    }
+    return nearest;
+  };
+  by_node_.resize(machine.nodes.back().number + 1);
+  for (const NodeInfo& node : machine.nodes) {
+    by_node_[node.number] = Route{nearest_queue(node.number), std::ranges::count(planned_nodes, node.number) > 0};
+  }
+  if (!machine.is_this_machine || queues_.size() == 1) return;
+  by_cpu_.resize(std::ranges::max(machine.cpus, {}, &Cpu::number).number + 1);
+  for (const Cpu& cpu : machine.cpus) by_cpu_[cpu.number] = nearest_queue(cpu.node);
+}
+
+std::size_t Layout::queue_for_node(unsigned number, bool must_have_workers) const {
+  if (number < by_node_.size()) {
+    if (const auto& route = by_node_[number]; route && (route->has_workers || !must_have_workers)) return route->queue;
+  }
+  reject(number, must_have_workers);
+}
+
+void Layout::reject(unsigned number, bool must_have_workers) const {
+  std::string choices;
+  for (unsigned other = 0; other < by_node_.size(); ++other) {
+    if (const auto& route = by_node_[other]; route && (route->has_workers || !must_have_workers)) {
+      choices.append(choices.empty() ? "" : ", ").append(std::to_string(other));
+    }
+  }
+  const bool exists = Machine::of(topology_).find_node(number) != nullptr;
+  fail(Errc::invalid_option, "place names node " + std::to_string(number) +
+                                 (exists ? ", which has no worker" : ", which is absent") + ": choose from " + choices);
+}
+
+std::size_t Layout::queue_for_this_thread() const noexcept {
+  if (by_cpu_.empty()) return 0;
+  const auto cpu = static_cast<std::size_t>(sched_getcpu());  // a read of user memory, not a system call
+  return cpu < by_cpu_.size() ? by_cpu_[cpu] : 0;
+}
+
+}  // namespace anear::detail

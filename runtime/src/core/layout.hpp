@@ -1,0 +1,50 @@
+// A plan, seen by node: which nodes have workers, and which of them serves each node and CPU of the machine.
+#pragma once
+
+#include <anear/detail/sleepers.hpp>
+#include <anear/options.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace anear::detail {
+
+/// Immutable. A "queue" is the index of a node that has workers.
+class Layout {
+ public:
+  /// Under `Execution::caller` one queue and one worker stand for the whole plan.
+  explicit Layout(const Options& options);
+
+  [[nodiscard]] const Topology& topology() const noexcept { return topology_; }
+  [[nodiscard]] const Plan& plan() const noexcept { return plan_; }
+  [[nodiscard]] const std::vector<Sleepers::NodeLayout>& queues() const noexcept { return queues_; }
+  [[nodiscard]] unsigned number_of(std::size_t queue) const noexcept {
+    return plan_.workers[queues_[queue].workers.front()].node;
+  }
+
+  /// Whether workers may have to share a CPU, which makes spinning harmful.
+  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+
+  /// Throws `invalid_option` if the node does not exist, or if `must_have_workers` and it has none.
+  [[nodiscard]] std::size_t queue_for_node(unsigned number, bool must_have_workers) const;
+  [[nodiscard]] std::size_t queue_for_this_thread() const noexcept;
+
+ private:
+  struct Route {
+    std::size_t queue = 0;
+    bool has_workers = false;
+  };
+
+  void group_by_node();
+  void route_nodes_and_cpus(const std::vector<unsigned>& planned_nodes);
+  [[noreturn]] void reject(unsigned number, bool must_have_workers) const;
+
+  Topology topology_;
+  Plan plan_;
+  bool crowded_ = false;
+  std::vector<Sleepers::NodeLayout> queues_;
+  std::vector<std::optional<Route>> by_node_;
+  std::vector<std::size_t> by_cpu_;  // empty where the caller's CPU says nothing
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,36 @@
+#include <anear/runtime.hpp>
+
+#include "core/core.hpp"
+
+#include <cstdio>
+
+namespace anear {
+
+Runtime::Runtime() : Runtime(Options{}) {}
+
+Runtime::Runtime(Options options) : core_(detail::Core::start(std::move(options))) {}
+
+Runtime::~Runtime() {
+  if (!core_->shutdown(Duration::forever())) {
+    std::fputs("anear: a Runtime was destroyed by one of its own tasks: keep an owner outside them\n", stderr);
+    std::terminate();
+  }
+}
+
+Result<void> Runtime::wait_idle(Duration timeout) { return core_->wait_idle(timeout); }
+Result<void> Runtime::shutdown(Duration timeout) { return core_->shutdown(timeout); }
+std::stop_token Runtime::draining() const { return core_->draining(); }
+
+void Runtime::pause() { core_->set_paused(true); }
+void Runtime::resume() { core_->set_paused(false); }
+
+Result<void> Runtime::run_one(Duration timeout) {
+  return core_->caller.run_one(timeout) ? Result<void>() : Errc::steal_timeout;
+}
+void Runtime::run_until_idle() { core_->caller.run_until_idle(); }
+void Runtime::run_for(Duration span) { core_->caller.run_for(span); }
+
+Stats Runtime::stats() const { return core_->stats(); }
+Status Runtime::status() const { return core_->status; }
+
+}  // namespace anear

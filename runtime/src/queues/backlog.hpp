@@ -1,0 +1,66 @@
+// How much work is queued on a node, by level. It only informs predictions, so nothing here orders memory.
+#pragma once
+
+#include <anear/detail/key.hpp>
+#include <anear/detail/sync.hpp>
+
+#include <array>
+
+namespace anear::detail {
+
+/// Thread-safe. Costs are in nanoseconds. Submitters and workers write to cache lines of their own.
+class Backlog {
+ public:
+  void add(std::size_t level, float cost) noexcept { raise(added_[level], cost); }
+  void remove(std::size_t level, float cost) noexcept { raise(removed_[level], cost); }
+
+  /// The work on `level` and above.
+  float up_to(std::size_t level) noexcept {
+    for (std::size_t above = 0; above <= level; ++above) {
+      known_removed_[above].store(removed_[above].load(relaxed), relaxed);
+    }
+    return upper_bound(level);
+  }
+
+  /// No less than `up_to`, without a look at the workers' line.
+  [[nodiscard]] float upper_bound(std::size_t level) const noexcept {
+    std::uint64_t total = 0;
+    for (std::size_t above = 0; above <= level; ++above) {
+      total += added_[above].load(relaxed) - known_removed_[above].load(relaxed);
+    }
+    return static_cast<float>(std::max<std::int64_t>(static_cast<std::int64_t>(total), 0));
+  }
+
+  /// How long `level` has gone without running empty, counted from the first call since it did.
+  Nanos standing_for(std::size_t level, TimePoint now) noexcept {
+    if ((standing_.load(relaxed) & 1U << level) == 0) {
+      standing_since_[level].store(now, relaxed);
+      standing_.fetch_or(1U << level, relaxed);
+    }
+    return between(standing_since_[level].load(relaxed), now);
+  }
+
+  [[nodiscard]] bool any_standing() const noexcept { return standing_.load(relaxed) != 0; }
+
+  /// Notes that nothing is queued above `level`, which may be `level_count`.
+  void ran_empty_above(std::size_t level) noexcept {
+    const unsigned above = (1U << level) - 1;
+    if ((standing_.load(relaxed) & above) != 0) standing_.fetch_and(~above, relaxed);
+  }
+
+ private:
+  using Totals = std::array<Atomic<std::uint64_t>, level_count>;
+
+  static void raise(Atomic<std::uint64_t>& total, float cost) noexcept {
+    constexpr float largest = 0x1p38F;  // so that the deepest queue cannot overflow a sum
+    if (cost > 0) total.fetch_add(static_cast<std::uint64_t>(std::min(cost, largest)), relaxed);
+  }
+
+  alignas(apart) Totals added_{};
+  Totals known_removed_{};
+  alignas(apart) Totals removed_{};
+  alignas(apart) Atomic<unsigned> standing_{0};  // a bit for each level
+  std::array<Atomic<TimePoint>, level_count> standing_since_{};
+};
+
+}  // namespace anear::detail

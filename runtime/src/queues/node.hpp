@@ -1,0 +1,44 @@
+// Everything that the workers of one NUMA node share.
+#pragma once
+
+#include "queues/backlog.hpp"
+#include "queues/cost_table.hpp"
+#include "queues/node_queue.hpp"
+#include "queues/slot_pool.hpp"
+
+#include <vector>
+
+namespace anear::detail {
+
+class Worker;
+
+struct Node {
+  Node(std::size_t node_index, unsigned kernel_number, std::size_t depth, const Atomic<bool>& paused)
+      : index(node_index), number(kernel_number), pool(SlotPool::create(depth)), queue(depth, paused) {}
+
+  const std::size_t index;  ///< among the nodes that have workers
+  const unsigned number;
+  const SlotPool::Owner pool;
+  std::vector<Worker*> workers;
+  std::vector<Node*> neighbours;  ///< nearest first
+
+  NodeQueue queue;
+  Backlog backlog;
+  CostTable costs;
+
+  // This node's entry in the root of the heap. Other nodes read it before each start, so unlike the head key it changes
+  // seldom: submitters only lower it, and it is reset by the worker that it sends here for nothing.
+  alignas(apart) Floor best_rank;  ///< no movable task has a more urgent rank
+  Floor first_risk;                ///< when to look for a movable task that would miss its deadline here
+
+  alignas(apart) Atomic<std::uint64_t> rejected{0};  ///< not counting `shed`
+  Atomic<std::uint64_t> shed{0};
+  Atomic<std::uint64_t> withdrawn{0};  ///< credits that were taken for a task that was not queued after all
+};
+
+/// A time as a `Floor` holds it.
+inline std::uint64_t as_floor(TimePoint time) noexcept {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(time.time_since_epoch().count(), 0));
+}
+
+}  // namespace anear::detail

@@ -1,0 +1,130 @@
+#include "queues/slot_pool.hpp"
+
+#include "queues/prefetch.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <mutex>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
+#endif
+
+namespace anear::detail {
+namespace {
+
+/// How many slots an empty ring is given. Fresh ones cost a page fault for every 32, so they come in fewer.
+constexpr std::size_t spare_batch = 256;
+constexpr std::size_t fresh_batch = 32;
+/// Far enough for a line to arrive from another core before its turn.
+constexpr std::uint64_t prefetch_distance = 4;
+
+void* in_use(void* slot) noexcept {
+  ASAN_UNPOISON_MEMORY_REGION(slot, slot_size);
+  return slot;
+}
+
+void* unused(void* slot) noexcept {
+  ASAN_POISON_MEMORY_REGION(slot, slot_size);
+  return slot;
+}
+
+}  // namespace
+
+SlotPool::~SlotPool() {
+  for (std::byte* chunk : chunks_) {
+    ASAN_UNPOISON_MEMORY_REGION(chunk, chunk_size);
+    munmap(chunk, chunk_size);
+  }
+}
+
+void SlotPool::Close::operator()(SlotPool* pool) const noexcept {
+  std::unique_lock lock(pool->mutex_);
+  pool->closed_ = true;
+  pool->unlock_or_die(lock);
+}
+
+void SlotPool::unlock_or_die(std::unique_lock<Mutex>& lock) noexcept {
+  const bool last = closed_ && ring_capacity - ready_.room() + spare_.size() == slots_;
+  lock.unlock();
+  if (last) delete this;
+}
+
+void* SlotPool::allocate() {
+  for (;;) {
+    if (void* slot = ready_.pop()) {
+      if (const void* next = ready_.upcoming(prefetch_distance)) prefetch_for_write(next);
+      return in_use(slot);
+    }
+    refill();
+  }
+}
+
+void SlotPool::free(std::span<void* const> slots) noexcept {
+  std::unique_lock lock(mutex_);
+  std::uint64_t room = ready_.room();
+  for (void* slot : slots) {
+    if (room == 0) {
+      spare_.push_back(unused(slot));
+    } else {
+      ready_.put(unused(slot));
+      --room;
+    }
+  }
+  ready_.publish();
+  unlock_or_die(lock);
+}
+
+void SlotPool::refill() {
+  const std::lock_guard lock(mutex_);
+  if (ready_.room() < ring_capacity) return;
+  if (spare_.empty()) {
+    if (unused_.empty()) map_chunk();
+    for (std::size_t count = 0; count < fresh_batch && !unused_.empty(); ++count, ++slots_) {
+      ready_.put(unused_.data());
+      unused_ = unused_.subspan(slot_size);
+    }
+  } else {
+    const std::size_t kept = spare_.size() - std::min(spare_.size(), spare_batch);
+    for (void* slot : std::span(spare_).subspan(kept)) ready_.put(slot);
+    spare_.resize(kept);
+  }
+  ready_.publish();
+}
+
+void SlotPool::map_chunk() {
+  if (spare_.capacity() < slots_ + chunk_size / slot_size) spare_.reserve(2 * spare_.capacity());
+  if (chunks_.size() == chunks_.capacity()) chunks_.reserve(2 * spare_.capacity() * slot_size / chunk_size);
+
+  void* mapped = mmap(nullptr, 2 * chunk_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const std::size_t lead = (chunk_size - std::bit_cast<std::uintptr_t>(mapped) % chunk_size) % chunk_size;
+  std::byte* chunk = static_cast<std::byte*>(mapped) + lead;
+  if (lead > 0) munmap(mapped, lead);
+  munmap(chunk + chunk_size, chunk_size - lead);
+
+  ::new (static_cast<void*>(chunk)) SlotPool*(this);
+  chunks_.push_back(chunk);
+  unused_ = std::span(chunk, chunk_size).subspan(slot_size);
+}
+
+void* SlotCache::allocate() { return count_ > 0 ? in_use(slots_[--count_]) : pool_.allocate(); }
+
+void SlotCache::free(void* slot) noexcept {
+  SlotPool& pool = SlotPool::of(slot);
+  if (&pool != &pool_) [[unlikely]] {
+    pool.free({&slot, 1});
+    return;
+  }
+  if (count_ == slots_.size()) [[unlikely]] {
+    count_ /= 2;
+    pool_.free(std::span(slots_).subspan(count_));
+  }
+  slots_[count_++] = unused(slot);
+}
+
+}  // namespace anear::detail

@@ -1,0 +1,88 @@
+// A node's supply of fixed-size slots, which keeps the heap off the hot path.
+#pragma once
+
+#include <anear/detail/fifo_ring.hpp>
+#include <anear/detail/storage.hpp>
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace anear::detail {
+
+class Core;
+
+/// Thread-safe. A future may outlive its runtime, so the pool lives until it is closed and every slot is back.
+class SlotPool {
+ public:
+  /// Whose tasks these are.
+  struct Home {
+    std::weak_ptr<Core> core;
+    const Core* address = nullptr;  ///< to compare with, without touching the shared count
+    std::size_t node = 0;
+    bool caller_driven = false;
+  };
+  struct Close {
+    void operator()(SlotPool* pool) const noexcept;
+  };
+  using Owner = std::unique_ptr<SlotPool, Close>;
+
+  static Owner create(std::size_t expected_slots) { return Owner(new SlotPool(expected_slots)); }
+  SlotPool(const SlotPool&) = delete;
+  SlotPool& operator=(const SlotPool&) = delete;
+
+  static SlotPool& of(const void* slot) noexcept {
+    const auto* byte = static_cast<const std::byte*>(slot);
+    const void* chunk = byte - std::bit_cast<std::uintptr_t>(slot) % chunk_size;
+    return **static_cast<SlotPool* const*>(chunk);
+  }
+
+  /// Throws `std::bad_alloc`.
+  void* allocate();
+  void free(std::span<void* const> slots) noexcept;
+
+  Home home;  ///< set before the first task
+
+ private:
+  /// Chunks are aligned to their size, and start with a pointer to the pool.
+  static constexpr std::size_t chunk_size = std::size_t{256} << 10;
+
+  explicit SlotPool(std::size_t expected_slots) { spare_.reserve(expected_slots + 2 * chunk_size / slot_size); }
+  ~SlotPool();
+
+  void refill();
+  void map_chunk();
+  void unlock_or_die(std::unique_lock<Mutex>& lock) noexcept;
+
+  static constexpr std::uint64_t ring_capacity = 1024;
+  FifoRing<void, ring_capacity> ready_;  // filled under the mutex, emptied without it
+
+  Mutex mutex_;
+  std::vector<void*> spare_;  // always has room for every slot
+  std::vector<std::byte*> chunks_;
+  std::span<std::byte> unused_;  // of the newest chunk
+  std::size_t slots_ = 0;
+  bool closed_ = false;
+};
+
+/// One worker's share of its node's pool.
+class SlotCache {
+ public:
+  explicit SlotCache(SlotPool& pool) : pool_(pool) {}
+  SlotCache(const SlotCache&) = delete;
+  SlotCache& operator=(const SlotCache&) = delete;
+  ~SlotCache() { pool_.free(std::span(slots_).first(count_)); }
+
+  void* allocate();
+  /// Takes a slot of any pool.
+  void free(void* slot) noexcept;
+
+ private:
+  SlotPool& pool_;
+  std::size_t count_ = 0;
+  std::array<void*, 128> slots_{};
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,263 @@
+// The way in: a task is placed, judged, given a credit and a slot, and queued.
+#include "core/core.hpp"
+#include "tasks/ending.hpp"
+#include "workers/spin.hpp"
+
+#include <algorithm>
+
+namespace anear::detail {
+
+struct PlaceAccess {
+  static unsigned node(Place place) noexcept { return place.node_; }
+  static Placement placement(Place place) noexcept {
+    if (place.kind_ == Place::Kind::submitter) return Placement::anywhere;
+    return place.kind_ == Place::Kind::only ? Placement::bound : Placement::preferred;
+  }
+};
+
+namespace {
+
+constexpr std::size_t longest_name = slot_size - 1;
+
+/// The answers to admission's questions, for one task.
+class Prospects {
+ public:
+  Prospects(Core& core, Node& home, Key key, bool bound) : core_(core), home_(home), key_(key), bound_(bound) {}
+
+  bool level_clears_within(float budget) {
+    const std::size_t level = level_of(key_);
+    const float work = budget * workers_of(home_);
+    if (home_.backlog.upper_bound(level) <= work || home_.backlog.up_to(level) <= work) return true;
+    if (bound_ || home_.neighbours.empty()) return false;
+    // Other nodes relieve this one when they run out of work of their own.
+    float everywhere = 0;
+    for (const auto& node : core_.nodes) everywhere += node->backlog.up_to(level);
+    return everywhere <= budget * static_cast<float>(core_.workers.size());
+  }
+
+  [[nodiscard]] bool has_idle_worker() const {
+    if (core_.paused()) return false;
+    if (core_.caller_driven()) return core_.credits.in_use() == 0 && !core_.caller.busy();
+    const auto has_idle = [this](const Node* node) { return core_.sleepers.has_idle(node->index); };
+    return has_idle(&home_) || (!bound_ && std::ranges::any_of(home_.neighbours, has_idle));
+  }
+
+  Nanos standing_for(TimePoint now) { return home_.backlog.standing_for(level_of(key_), now); }
+
+  bool more_urgent_clears_within(float budget) {
+    return home_.queue.work_ahead_is_within(key_, budget * workers_of(home_));
+  }
+
+ private:
+  static float workers_of(const Node& node) { return static_cast<float>(node.workers.size()); }
+
+  Core& core_;
+  Node& home_;
+  Key key_;
+  bool bound_;
+};
+
+CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
+  if (name.empty() && !type.predicts_cost) return 0;
+  const std::uint64_t identity =
+      name.empty() ? std::bit_cast<std::uintptr_t>(&type) : std::hash<std::string_view>{}(name);
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+  return std::max(static_cast<CostTable::Kind>(identity * golden_ratio >> 32), CostTable::Kind{1});
+}
+
+void validate(const TaskOptions& options) {
+  if (options.priority > Priority::low) fail(Errc::invalid_option, "priority is out of range: use one of its names");
+  if (options.cost && options.cost->nanoseconds().count() < 0) {
+    fail(Errc::invalid_option, "cost is negative: give zero or more, or leave it out to have it learned");
+  }
+  if (options.name.size() > longest_name) {
+    fail(Errc::invalid_option,
+         "name has " + std::to_string(options.name.size()) + " bytes: shorten it to " + std::to_string(longest_name));
+  }
+}
+
+void refund(Core& core, Node& home) noexcept {
+  core.credits.give_back(home.index);
+  home.withdrawn.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
+  core.progress.notify();
+}
+
+/// One call of `submit`, up to the moment when its callable is stored.
+class Submission {
+ public:
+  Submission(Core& core, const TaskType& type, const TaskOptions& options)
+      : core_(core),
+        type_(type),
+        options_(options),
+        worker_(core.current_worker()),
+        placement_(PlaceAccess::placement(options.place)),
+        home_(choose_home()) {}
+
+  Admitted admit() {
+    if (closed()) return refuse(Errc::shutting_down);
+    if (needs_terms()) {
+      draw_up_terms();
+      if (const auto hopeless = judge(TimePoint(Nanos(terms_.submitted)))) return refuse(*hopeless);
+    }
+    ticket_ = take_credit();
+    if (!ticket_) [[unlikely]] {
+      if (const auto refusal = wait_for_credit()) return refuse(*refusal);
+    }
+    // Shutdown sees the credit, or this sees the shutdown.
+    if (closed()) [[unlikely]] {
+      refund(core_, home_);
+      return refuse(Errc::shutting_down);
+    }
+    return {&make_record(), {}};
+  }
+
+ private:
+  [[nodiscard]] Node& choose_home() const {
+    if (placement_ != Placement::anywhere) {
+      return *core_.nodes[core_.layout.queue_for_node(PlaceAccess::node(options_.place), bound())];
+    }
+    return worker_ != nullptr ? worker_->node : *core_.nodes[core_.layout.queue_for_this_thread()];
+  }
+
+  [[nodiscard]] bool bound() const { return placement_ == Placement::bound; }
+  [[nodiscard]] bool sheddable() const { return options_.priority == Priority::low; }
+  [[nodiscard]] bool closed() const { return core_.phase() > (worker_ != nullptr ? Phase::draining : Phase::open); }
+  [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
+
+  [[nodiscard]] bool needs_terms() const {
+    return options_.deadline || options_.priority != Priority::normal || options_.cost || !options_.name.empty() ||
+           placement_ != Placement::anywhere || is_costed(plain_key);
+  }
+
+  void draw_up_terms() {
+    validate(options_);
+    has_terms_ = true;
+    const Key untimed_key = make_key(core_.options.order, options_.priority, {}, never);
+    const bool learns = !options_.cost && (options_.deadline || !options_.name.empty() || is_costed(untimed_key));
+    const TimePoint now = options_.deadline || learns ? core_.now() : TimePoint{};
+    const TimePoint deadline = options_.deadline.resolve(now);
+    const CostTable::Kind kind = learns ? kind_of(type_, options_.name) : 0;
+    Cost cost = kind != 0 ? home_.costs.estimate(kind, now) : Cost{};
+    if (options_.cost) cost.mean = cost.tail = static_cast<float>(options_.cost->nanoseconds().count());
+    terms_ = {.key = make_key(core_.options.order, options_.priority, now, deadline),
+              .submitted = now.time_since_epoch().count(),
+              .deadline = deadline.time_since_epoch().count(),
+              .name = nullptr,
+              .mean_cost = cost.mean,
+              .tail_cost = cost.tail,
+              .kind = kind,
+              .node = static_cast<std::uint16_t>(PlaceAccess::node(options_.place)),
+              .drops_on_miss = deadline != never && options_.on_miss == OnMiss::drop,
+              .cost_declared = options_.cost.has_value()};
+  }
+
+  std::optional<Errc> judge(TimePoint now) {
+    if (!has_terms_ || !terms_.drops_on_miss) return std::nullopt;
+    // From now on, count the cost of whatever can stand ahead of a task like this one.
+    const std::size_t levels = level_of(terms_.key) + 1;
+    for (std::size_t seen = core_.costed_levels.load(relaxed); seen < levels;) {
+      core_.costed_levels.compare_exchange_weak(seen, levels, relaxed);
+    }
+    return reason_to_refuse(terms_.demand(), now, Prospects(core_, home_, terms_.key, bound()));
+  }
+
+  std::optional<Credits::Ticket> take_credit() { return core_.credits.take(home_.index, sheddable()); }
+
+  /// Returns why there is none, or sets the ticket.
+  [[gnu::noinline]] std::optional<Errc> wait_for_credit() {
+    if (sheddable() && core_.options.shed_depth != core_.options.queue_depth) return Errc::shed;
+    Nanos patience = options_.wait_for_room.nanoseconds();
+    if (worker_ != nullptr || patience.count() <= 0) return Errc::queue_full;
+    const bool drops = has_terms_ && terms_.drops_on_miss;
+    const Nanos to_deadline = drops ? between(core_.now(), terms_.demand().deadline) : Nanos::max();
+    const WaitLimit limit = limit_after(std::min(patience, to_deadline));
+    while (!(ticket_ = take_credit())) {
+      const Waited waited = wait_for_room(limit);
+      if (closed()) return Errc::shutting_down;
+      if (waited == Waited::would_deadlock) return Errc::would_deadlock;
+      if (waited == Waited::timed_out) return to_deadline < patience ? Errc::deadline_expired : Errc::timed_out;
+    }
+    const std::optional<Errc> hopeless = drops ? judge(core_.now()) : std::nullopt;
+    if (hopeless) refund(core_, home_);
+    return hopeless;
+  }
+
+  Waited wait_for_room(WaitLimit limit) {
+    const auto over = [this] { return core_.credits.has_room() || closed(); };
+    if (has_passed(limit)) return Waited::timed_out;
+    if (core_.caller_driven()) return core_.caller.drive_until(over, limit);
+    // Each look takes a cache line from the workers, so let several credits gather first.
+    for (int look = 0; look < 8; ++look) {
+      for (Spin spin(brief_spin); spin.again();) {
+      }
+      if (over()) return Waited::ended;
+    }
+    return core_.credits.room().wait_until(over, limit) ? Waited::ended : Waited::timed_out;
+  }
+
+  Admitted refuse(Errc reason) {
+    (reason == Errc::shed ? home_.shed : home_.rejected).fetch_add(1, relaxed);
+    return {nullptr, reason};
+  }
+
+  void* allocate() {
+    return worker_ != nullptr && &worker_->node == &home_ ? worker_->slots.allocate() : home_.pool->allocate();
+  }
+
+  TaskRecord& make_record() {
+    TaskRecord* task = nullptr;
+    try {
+      task = ::new (allocate()) TaskRecord;
+      if (!options_.name.empty()) {
+        terms_.name = static_cast<char*>(allocate());
+        terms_.name[0] = static_cast<char>(options_.name.size());
+        std::ranges::copy(options_.name, terms_.name + 1);
+      }
+    } catch (...) {
+      if (task != nullptr) free_slot(task);
+      refund(core_, home_);
+      throw;
+    }
+    task->type = &type_;
+    task->placement = placement_;
+    task->has_terms = has_terms_;
+    if (has_terms_) task->terms = terms_;
+    if (type_.has_future) {
+      task->id = ticket_.value_or(0) * core_.nodes.size() + home_.index + 1;
+      task->observers = nullptr;
+    }
+    return *task;
+  }
+
+  Core& core_;
+  const TaskType& type_;
+  const TaskOptions& options_;
+  Worker* const worker_;
+  const Placement placement_;
+  Node& home_;
+  bool has_terms_ = false;
+  TaskRecord::Terms terms_;
+  std::optional<Credits::Ticket> ticket_;
+};
+
+}  // namespace
+
+Admitted admit(Core& core, const TaskType& type, const TaskOptions& options) {
+  return Submission(core, type, options).admit();
+}
+
+void withdraw(Core& core, TaskRecord& task) noexcept {
+  Node& home = core.home_of(task);
+  free_task(task);
+  refund(core, home);
+}
+
+void enqueue(Core& core, TaskRecord& task) noexcept {
+  Node& home = core.home_of(task);
+  if (task.has_terms) home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
+  Worker* worker = core.current_worker();
+  if (worker != nullptr && &worker->node == &home && task.key() == plain_key && worker->keep(task)) return;
+  core.push(home, task);
+}
+
+}  // namespace anear::detail

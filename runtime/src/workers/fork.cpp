@@ -1,0 +1,170 @@
+// The slow half of fork/join: stolen children, and waiting for them.
+#include "core/core.hpp"
+
+namespace anear::detail {
+namespace {
+
+/// Returns the child's scope, which still counts it.
+ScopeState& run_child(Worker& worker, Job& job) noexcept {
+  auto& child = static_cast<ScopeJob&>(job);
+  ScopeState& scope = *child.scope;
+  try {
+    child.consume(child);
+  } catch (...) {
+    scope.keep_exception();
+  }
+  worker.slots.free(&child);
+  return scope;
+}
+
+std::exception_ptr exception_from(Job& job) noexcept {
+  try {
+    job.call(job);
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace
+
+Work Worker::stealable_forks() const noexcept {
+  const ForkDeque::Glance glance = forks.glance();
+  if (glance.oldest == nullptr) return glance.shut ? Work::movable : Work::none;
+  return glance.oldest->bound() ? Work::bound : Work::movable;
+}
+
+void Worker::announce_forks(const Lineage& origin) const noexcept {
+  const Work work = stealable_forks();
+  if (work == Work::none) return;
+  core.sleepers.announce(node.index, work);
+  origin.any_fork([](const ForkLatch* fork, const Lineage& its_owner) {
+    Frame::of(&its_owner)->worker->fork_waiter_.wake(fork);
+    return false;
+  });
+}
+
+void Worker::count_child(ScopeState& scope, std::int64_t change) noexcept {
+  auto& owner = static_cast<Worker&>(scope.owner);
+  ForkLatch* latch = &scope.latch;
+  if (&owner == this && !scope.own_count_added) {
+    scope.own_count += change;
+  } else if (latch->add(change)) {
+    owner.fork_waiter_.wake(latch);
+  }
+}
+
+bool Worker::run_own_children(ForkDeque::Index floor, const Job* wanted) noexcept {
+  // A join pops its own job before it returns, so any other job here was spawned on a scope.
+  while (Job* job = forks.pop(floor)) {
+    if (job == wanted) return true;
+    count_child(run_child(*this, *job), -1);
+  }
+  return false;
+}
+
+void Worker::run_stolen(const Catch& stolen) noexcept {
+  count_steal(stolen.victim->node);
+  stolen.victim->announce_forks(*stolen.child.tag);
+  // What the job spawns on outer scopes is tagged with this frame, so it is run before the frame goes.
+  const ForkDeque::Index floor = forks.mark();
+  Job& job = *stolen.child.job;
+  if (job.call == nullptr) {
+    ScopeState& scope = *static_cast<ScopeJob&>(job).scope;
+    const Nested frame(*this, *Frame::of(scope.lineage)->task, &scope.latch, scope.lineage);
+    run_child(*this, job);
+    run_own_children(floor);
+    count_child(scope, -1);
+  } else {
+    auto& half = static_cast<JoinJob&>(job);
+    ForkLatch* latch = &half.latch;
+    const Nested frame(*this, *Frame::of(stolen.child.tag)->task, latch, stolen.child.tag);
+    half.error.emplace<std::exception_ptr>(exception_from(half));
+    run_own_children(floor);
+    latch->add(-1);
+    stolen.victim->fork_waiter_.wake(latch);
+  }
+}
+
+void Worker::help_until_open(const ForkLatch& fork) noexcept {
+  const auto descends = [&](const Lineage& tag) { return tag.descends_from(fork); };
+  const auto steal_descendant = [&](bool pry) -> Catch {
+    ++rotation_;
+    for (const Tier& tier : tiers_) {
+      if (const Catch caught = first_in(tier, [&](Worker& victim) { return steal_child(victim, pry, descends); })) {
+        return caught;
+      }
+    }
+    return {};
+  };
+  const auto can_help = [&] {
+    return can_nest() && std::ranges::any_of(core.workers, [&](const auto& victim) {
+             const ForkDeque::Glance glance = victim->forks.glance();
+             if (victim.get() == this || glance.oldest == nullptr) return victim.get() != this && glance.shut;
+             return may_steal(*victim, *glance.oldest) && descends(*glance.oldest);
+           });
+  };
+  for (Spin spin(spin_budget(long_spin)); !fork.open();) {
+    const bool last = !spin.again();
+    if (const Catch caught = can_nest() ? steal_descendant(spin.should_pry()) : Catch{}) {
+      run_stolen(caught);
+    } else if (last) {
+      fork_waiter_.sleep(fork, can_help);
+    } else {
+      continue;
+    }
+    spin = Spin(spin_budget(long_spin));
+  }
+}
+
+void throw_not_in_task(const char* call) {
+  fail(Errc::not_in_task, std::string(call) + " was called outside a task: wrap it in Runtime::run");
+}
+
+void announce_fork(ForkContext& context) noexcept { static_cast<Worker&>(context).announce_forks(*context.lineage); }
+
+bool reclaim(ForkContext& context, JoinJob& job, ForkDeque::Index index) {
+  auto& worker = static_cast<Worker&>(context);
+  if (index == never_queued || worker.run_own_children(index, &job)) return true;
+  worker.help_until_open(job.latch);
+  std::exception_ptr error = std::move(job.error.get<std::exception_ptr>());
+  job.error.destroy<std::exception_ptr>();
+  if (error) std::rethrow_exception(std::move(error));
+  return false;
+}
+
+void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index) noexcept {
+  try {
+    if (reclaim(context, job, index)) job.call(job);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the first half's exception is the one that is passed on
+  }
+}
+
+ScopeJob& allocate_child(ScopeState& scope) {
+  auto& worker = static_cast<Worker&>(context_for("Scope::spawn"));
+  if (&worker.task() != Frame::of(scope.lineage)->task) {
+    fail(Errc::not_in_task, "Scope::spawn was called by another task: spawn from the scope's body or its children");
+  }
+  auto* job = ::new (worker.slots.allocate()) ScopeJob;
+  job->call = nullptr;
+  job->scope = &scope;
+  return *job;
+}
+
+void spawn_child(ScopeJob& job) noexcept {
+  Worker& worker = *Worker::current();
+  worker.count_child(*job.scope, 1);
+  const ForkDeque::Push pushed = worker.forks.push_shared(&job, worker.lineage);
+  if (pushed == ForkDeque::Push::first) announce_fork(worker);
+  if (pushed == ForkDeque::Push::full) worker.count_child(run_child(worker, job), -1);
+}
+
+void close_scope(ScopeState& scope) {
+  auto& worker = static_cast<Worker&>(scope.owner);
+  worker.run_own_children(scope.floor);
+  scope.own_count_added = true;
+  if (!scope.latch.add(scope.own_count - ScopeState::bias)) worker.help_until_open(scope.latch);
+  if (scope.error) std::rethrow_exception(std::exchange(scope.error, nullptr));
+}
+
+}  // namespace anear::detail

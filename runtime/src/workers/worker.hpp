@@ -1,0 +1,151 @@
+// One worker: what it holds, and what it can do. The definitions are in search.cpp, execute.cpp and fork.cpp.
+#pragma once
+
+#include "core/tally.hpp"
+#include "queues/node.hpp"
+#include "workers/spin.hpp"
+
+#include <anear/detail/fork.hpp>
+#include <anear/detail/sleepers.hpp>
+#include <anear/topology.hpp>
+
+namespace anear::detail {
+
+/// A task, or a stolen child, on a worker's stack.
+struct Frame : Lineage {
+  static const Frame* of(const Lineage* lineage) noexcept { return static_cast<const Frame*>(lineage); }
+
+  TaskRecord* task = nullptr;
+  Worker* worker = nullptr;  ///< never changes
+};
+
+/// Other threads may use the constants, `run_queue`, `tally` and `stealable_forks`, and steal from `forks`.
+class Worker : public ForkContext {
+ public:
+  Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence);
+  /// Call once every worker exists.
+  void meet_victims(const WorkerPlan& plan);
+
+  /// The worker that this thread is, of any runtime.
+  static Worker* current() noexcept { return static_cast<Worker*>(current_context); }
+  [[nodiscard]] TaskRecord& task() const noexcept { return *Frame::of(lineage)->task; }
+
+  /// Runs tasks until the runtime stops.
+  void serve() noexcept;
+  /// Runs or evicts one task on the calling thread, if there is one.
+  bool step() noexcept;
+
+  /// Offers the run queue a task of this node that has the plain key. If false, it must go to the node.
+  bool keep(TaskRecord& task) noexcept;
+  [[nodiscard]] bool may_run_in_place(const TaskRecord& task) const noexcept;
+  /// Runs or evicts a claimed task, and ends it.
+  void start(TaskRecord& task) noexcept;
+
+  [[nodiscard]] Work stealable_forks() const noexcept;
+  /// Finds takers for the oldest job in this worker's deque, which descends from `origin`. Called from any worker.
+  void announce_forks(const Lineage& origin) const noexcept;
+  /// Runs this worker's own children from `floor` up, until none is left or `wanted` is popped. True for the latter.
+  bool run_own_children(ForkDeque::Index floor, const Job* wanted = nullptr) noexcept;
+  /// Runs jobs that descend from `fork`, until it is finished.
+  void help_until_open(const ForkLatch& fork) noexcept;
+  void count_child(ScopeState& scope, std::int64_t change) noexcept;
+
+  Core& core;
+  Node& node;
+  const std::size_t index;
+  FifoRing<TaskRecord, 256> run_queue;
+  Tally tally;
+  alignas(apart) SlotCache slots;
+
+ private:
+  /// Equally near workers, and the other nodes that they are on.
+  struct Tier {
+    std::vector<Worker*> victims;
+    std::vector<Node*> nodes;
+  };
+  /// A task, or a child and the worker that lost it, or nothing.
+  struct Catch {
+    TaskRecord* task = nullptr;
+    ForkDeque::Loot child{};
+    Worker* victim = nullptr;
+
+    explicit operator bool() const noexcept { return task != nullptr || child.job != nullptr; }
+  };
+  class Nested;
+
+  Catch search() noexcept;
+  Catch find(bool pry) noexcept;
+  TaskRecord* next_task() noexcept;
+  TaskRecord* take_higher_priority(Key held) noexcept;
+  TaskRecord* rescue(Key held) noexcept;
+  TaskRecord* relieve_stuck_sibling() noexcept;
+  TaskRecord* take_from(Node& other, Key at_most) noexcept;
+  TaskRecord* steal_task(Worker& victim) noexcept;
+  Catch steal(bool pry) noexcept;
+  template <typename Wanted>
+  Catch steal_child(Worker& victim, bool pry, Wanted wanted) noexcept;
+  template <typename Attempt>
+  Catch first_in(const Tier& tier, Attempt attempt) noexcept;
+  [[nodiscard]] bool may_steal(const Worker& victim, const Lineage& tag) const noexcept {
+    return &victim.node == &node || !tag.bound();
+  }
+  void count_steal(const Node& from) noexcept { (&from == &node ? tally.steals_local : tally.steals_remote).bump(); }
+  [[nodiscard]] Nanos spin_budget(Nanos wanted) const noexcept;
+
+  bool run_queued(TaskRecord& task) noexcept;
+  void run_stolen(const Catch& stolen) noexcept;
+  [[nodiscard]] bool can_nest() const noexcept { return depth_ < frames_.size(); }
+
+  std::vector<Tier> tiers_;
+  std::size_t rotation_ = 0;
+  SpinHabit spin_habit_;
+
+  std::uint32_t starts_ = 0;
+  std::size_t watched_sibling_ = 0;
+  std::uint64_t watched_starts_ = 0;
+
+  std::size_t depth_ = 0;
+  std::array<Frame, 1024> frames_;
+  alignas(apart) ForkWaiter fork_waiter_;
+};
+
+/// Puts a frame on a worker's stack for its lifetime.
+class Worker::Nested {
+ public:
+  Nested(Worker& worker, TaskRecord& task, const ForkLatch* fork, const Lineage* parent) noexcept
+      : worker_(worker), outer_(worker.lineage) {
+    Frame& frame = worker.frames_[worker.depth_++];
+    frame.assign(fork, parent, task.bound());
+    frame.task = &task;
+    worker.lineage = &frame;
+  }
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() {
+    --worker_.depth_;
+    worker_.lineage = outer_;
+  }
+
+ private:
+  Worker& worker_;
+  const Lineage* outer_;
+};
+
+template <typename Wanted>
+Worker::Catch Worker::steal_child(Worker& victim, bool pry, Wanted wanted) noexcept {
+  if (pry) victim.forks.pry_open();
+  const auto loot = victim.forks.steal_if([&](const Lineage& tag) { return may_steal(victim, tag) && wanted(tag); });
+  return {.child = loot, .victim = &victim};
+}
+
+/// Each round starts one victim further on.
+template <typename Attempt>
+Worker::Catch Worker::first_in(const Tier& tier, Attempt attempt) noexcept {
+  const std::size_t count = tier.victims.size();
+  for (std::size_t left = count, at = rotation_ % count; left > 0; --left, at = at + 1 == count ? 0 : at + 1) {
+    if (const Catch caught = attempt(*tier.victims[at])) return caught;
+  }
+  return {};
+}
+
+}  // namespace anear::detail

@@ -1,0 +1,12 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(tl-expected)
+find_dependency(PkgConfig)
+pkg_check_modules(anear_hwloc QUIET IMPORTED_TARGET hwloc>=2.4)
+if(NOT anear_hwloc_FOUND)
+  set(anear_FOUND FALSE)
+  set(anear_NOT_FOUND_MESSAGE "anear needs hwloc 2.4 or later: install libhwloc-dev")
+  return()
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/anear-targets.cmake)

@@ -1,0 +1,19 @@
+# Installs the library, its headers, and the files that find_package and pkg-config read.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS anear EXPORT anear-targets)
+foreach(folder IN LISTS library_folders)
+  install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
+endforeach()
+install(FILES LICENSE TYPE DOC)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/anear)
+install(EXPORT anear-targets NAMESPACE anear:: DESTINATION ${package_directory})
+write_basic_package_version_file(anear-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/anear-config.cmake ${PROJECT_BINARY_DIR}/anear-config-version.cmake
+        DESTINATION ${package_directory})
+
+# Paths count from the .pc file itself, so `cmake --install --prefix` needs no new configuration.
+file(RELATIVE_PATH pc_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/anear.pc.in anear.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/anear.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
