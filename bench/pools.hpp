@@ -31,8 +31,7 @@ class AnearPool {
  public:
   template <typename F>
   void post(F task, anear::Deadline deadline = {}) {
-    require(runtime_.post(task, {.deadline = deadline, .wait_for_room = anear::Duration::forever()}).has_value(),
-            "anear refused a task");
+    runtime_.post(task, {.deadline = deadline, .wait_for_room = anear::Duration::forever()}).value();
   }
 
  private:

@@ -4,17 +4,17 @@
 
 namespace anear::detail {
 
-void CostTable::learn(Kind kind, Nanos run_time, TimePoint now) noexcept {
+void CostTable::learn(Kind kind, TimePoint start, TimePoint end) noexcept {
   if (const std::size_t known = find(kind); known != capacity) {
     const Entry& entry = entries_[known];
-    if (!CostWindow::wants_sample(entry.cost.load(relaxed), between(entry.sampled_at.load(relaxed), now))) return;
+    if (!CostWindow::wants_sample(entry.cost.load(relaxed), between(entry.sampled_at.load(relaxed), start))) return;
   }
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   std::size_t index = find(kind);
   if (index == capacity) index = make_room_for(kind);
-  entries_[index].cost.store(windows_[index].add(run_time, now), relaxed);
-  entries_[index].sampled_at.store(now, relaxed);
+  entries_[index].cost.store(windows_[index].add(between(start, end), end), relaxed);
+  entries_[index].sampled_at.store(end, relaxed);
   entries_[index].kind.store(kind, relaxed);
 }
 

@@ -22,7 +22,7 @@ class CostTable {
   }
 
   /// Skips the sample if another is recent, or is being taken.
-  void learn(Kind kind, Nanos run_time, TimePoint now) noexcept;
+  void learn(Kind kind, TimePoint start, TimePoint end) noexcept;
 
  private:
   static constexpr std::size_t capacity = 256;

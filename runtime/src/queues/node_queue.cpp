@@ -8,60 +8,96 @@ namespace anear::detail {
 
 static_assert(pack_key(Priority::low, untimed) < no_key);
 
+namespace {
+
+constexpr int tolerated_false_alarms = 8;
+
+void prefetch(const TaskRecord& task, bool with_terms) noexcept {
+  __builtin_prefetch(&task);
+  if (with_terms) __builtin_prefetch(&task.terms);
+}
+
+}  // namespace
+
 /// Holds the lock. The intake is sorted into the heaps on the way in, and their heads are published on the way out.
 class NodeQueue::Sorted {
  public:
-  explicit Sorted(NodeQueue& queue) noexcept : queue_(queue), lock_(queue.mutex_) { queue.drain_intake(); }
+  explicit Sorted(NodeQueue& queue) noexcept : queue_(queue), lock_(queue.mutex_) {
+    const std::uint64_t before = queue.next_sequence_;
+    queue.sort_intake();
+    arrivals = queue.next_sequence_ - before;
+  }
   Sorted(const Sorted&) = delete;
   Sorted& operator=(const Sorted&) = delete;
   ~Sorted() {
-    queue_.movable_head_.set_heap(head_of(queue_.movable_));
-    queue_.bound_head_.set_heap(head_of(queue_.bound_));
+    for (Lane* lane : {&queue_.movable_, &queue_.bound_}) lane->head.set_heap(lane->heap_key());
+    queue_.intake_.settle();
   }
 
- private:
-  static Key head_of(const Heap& heap) noexcept { return heap.empty() ? no_key : heap.top()->key; }
+  std::uint64_t arrivals = 0;
 
+ private:
   NodeQueue& queue_;
   std::lock_guard<Mutex> lock_;
 };
 
 // Twice the depth, so that a full heap is at least half husks and sweeping them out pays.
 NodeQueue::NodeQueue(std::size_t depth, const Atomic<bool>& paused)
-    : paused_(paused), heap_capacity_(2 * depth), movable_(heap_capacity_), bound_(heap_capacity_) {}
+    : paused_(paused), heap_capacity_(2 * depth), movable_(heap_capacity_ + ready_capacity), bound_(heap_capacity_) {}
 
 void NodeQueue::push(TaskRecord& task) noexcept {
   const Key key = task.key();  // the task may be gone once it is in
-  HeadKey& head = task.bound() ? bound_head_ : movable_head_;
+  HeadKey& head = (task.bound() ? bound_ : movable_).head;
   while (!intake_.push(&task)) [[unlikely]] {
     const Sorted make_room(*this);
   }
   head.offer(key);
 }
 
-void NodeQueue::drain_intake() noexcept {
-  movable_head_.begin_drain();
-  bound_head_.begin_drain();
-  std::array<TaskRecord*, 16> batch;
-  // One lap covers all that was offered before; a fast producer must not keep the lock held.
-  for (std::size_t count = batch.size(), total = 0; count == batch.size() && total < intake_capacity; total += count) {
-    count = intake_.pop_into(batch);
-    for (const TaskRecord* task : std::span(batch).first(count)) __builtin_prefetch(task);
-    for (TaskRecord* task : std::span(batch).first(count)) {
-      Heap& heap = task->bound() ? bound_ : movable_;
-      if (heap.size() == heap_capacity_) [[unlikely]] {
-        heap.erase_if([](const Heap::Entry& entry) { return discard_if_husk(*entry.item); });
-      }
-      heap.push({task->key(), next_sequence_++, task});
+void NodeQueue::sort_intake() noexcept {
+  const Key held = std::min({movable_.heap_key(), bound_.heap_key(), ready_.front_key()});
+  if (!drain_intake()) return;
+  // A bound that is too low earns its keep while arrivals on its level go straight to the front.
+  bool reset = false;
+  for (Lane* lane : {&movable_, &bound_}) {
+    const Key bound = lane->head.intake_bound();
+    const Key arrived = lane->best_arrival;
+    lane->false_alarms = bound < arrived && arrived >= held ? lane->false_alarms + 1 : 0;
+    if (bound < arrived && (lane->false_alarms > tolerated_false_alarms || level_of(bound) < level_of(arrived))) {
+      lane->head.reset_intake_bound();
+      reset = true;
     }
   }
+  if (reset) drain_intake();
+}
+
+/// False if there was nothing.
+bool NodeQueue::drain_intake() noexcept {
+  movable_.best_arrival = bound_.best_arrival = no_key;
+  std::array<TaskRecord*, 32> batch;
+  std::size_t total = 0;
+  // One lap covers all that was offered before; a fast producer must not keep the lock held.
+  for (std::size_t count = batch.size(); count == batch.size() && total < intake_capacity; total += count) {
+    count = intake_.pop_into(batch);
+    for (const TaskRecord* task : std::span(batch).first(count)) prefetch(*task, last_had_terms_);
+    for (TaskRecord* task : std::span(batch).first(count)) {
+      Lane& lane = task->bound() ? bound_ : movable_;
+      if (lane.heap.size() >= heap_capacity_) [[unlikely]] {
+        lane.heap.erase_if([](const Heap::Entry& entry) { return discard_if_husk(*entry.item); });
+      }
+      lane.heap.push({task->key(), next_sequence_++, task});
+      lane.best_arrival = std::min(lane.best_arrival, task->key());
+      last_had_terms_ = task->has_terms;
+    }
+  }
+  return total > 0;
 }
 
 NodeQueue::Heap* NodeQueue::best_heap(Reach reach) noexcept {
-  if (reach == Reach::all && !bound_.empty() && (movable_.empty() || bound_.top()->before(*movable_.top()))) {
-    return &bound_;
-  }
-  return movable_.empty() ? nullptr : &movable_;
+  const Heap::Entry* movable = movable_.heap.top();
+  const Heap::Entry* bound = reach == Reach::all ? bound_.heap.top() : nullptr;
+  if (bound != nullptr && (movable == nullptr || bound->before(*movable))) return &bound_.heap;
+  return movable != nullptr ? &movable_.heap : nullptr;
 }
 
 TaskRecord* NodeQueue::take_locked(Reach reach, Key at_most) noexcept {
@@ -71,15 +107,31 @@ TaskRecord* NodeQueue::take_locked(Reach reach, Key at_most) noexcept {
   if (TaskRecord* task = pop_ready(std::min(in_heap, at_most))) return task;  // on a tie, the staged one is older
   if (heap == nullptr || in_heap > at_most || paused_.load(relaxed)) return nullptr;
   TaskRecord* task = heap->pop().item;
-  if (ready_.room() == ready_capacity) stage();
+  // A batch that keeps being overtaken sends everyone to the lock. Replace it once that has cost as much as a new one.
+  const std::size_t left = still_staged().size();
+  if (left > 0 && (heap == &bound_.heap || (overtakes_ += sorted.arrivals + 1) < left)) return task;
+  unstage();
+  stage();
   return task;
 }
 
+void NodeQueue::unstage() noexcept {
+  overtakes_ = 0;
+  if (still_staged().empty()) return;
+  for (const Staged& staged : std::span(staged_).first(staged_count_).last(ready_.retract())) {
+    movable_.heap.put_back(staged.entry);
+  }
+}
+
 void NodeQueue::stage() noexcept {
-  for (staged_count_ = 0; staged_count_ < ready_capacity && best_heap(Reach::all) == &movable_; ++staged_count_) {
-    const Heap::Entry entry = movable_.pop();
-    staged_[staged_count_] = {entry.key, entry.item->demand().cost.mean, entry.item->rescue_at()};
-    ready_.put(entry.item, entry.key);
+  for (staged_count_ = 0; staged_count_ < ready_capacity && best_heap(Reach::all) == &movable_.heap; ++staged_count_) {
+    const Heap::Entry entry = staged_[staged_count_].entry = movable_.heap.pop();
+    prefetch(*entry.item, entry.key != plain_key);
+  }
+  for (Staged& staged : std::span(staged_).first(staged_count_)) {
+    staged.cost = staged.entry.item->demand().cost.mean;
+    staged.rescue_at = staged.entry.item->rescue_at();
+    ready_.put(staged.entry.item, staged.entry.key);
   }
   if (staged_count_ > 0) ready_.publish();
 }
@@ -91,21 +143,21 @@ std::span<const NodeQueue::Staged> NodeQueue::still_staged() const noexcept {
 bool NodeQueue::work_ahead_is_within(Key key, float budget) noexcept {
   const Sorted sorted(*this);
   for (const Staged& staged : still_staged()) {
-    if (staged.key <= key) budget -= staged.cost;
+    if (staged.entry.key <= key) budget -= staged.cost;
   }
   int visits_left = 1024;
   const auto add = [&](const Heap::Entry& entry) {
     if (!entry.item->is_husk()) budget -= entry.item->demand().cost.mean;
     return budget >= 0 && --visits_left > 0;
   };
-  return budget >= 0 && movable_.visit_ahead_of(key, add) && bound_.visit_ahead_of(key, add);
+  return budget >= 0 && movable_.heap.visit_ahead_of(key, add) && bound_.heap.visit_ahead_of(key, add);
 }
 
 std::optional<TimePoint> NodeQueue::rescue_time() noexcept {
   const Sorted sorted(*this);
   const std::span<const Staged> staged = still_staged();
-  const Heap::Entry* top = movable_.top();
-  if (!staged.empty() && (top == nullptr || staged.front().key <= top->key)) return staged.front().rescue_at;
+  const Heap::Entry* top = movable_.heap.top();
+  if (!staged.empty() && (top == nullptr || staged.front().entry.key <= top->key)) return staged.front().rescue_at;
   if (top != nullptr) return top->item->rescue_at();
   return std::nullopt;
 }

@@ -26,18 +26,42 @@ class NodeQueue {
 
   void push(TaskRecord& task) noexcept;
 
-  /// No queued task within `reach` is more urgent than this. `no_key` if there is none.
-  [[nodiscard]] Key best_key(Reach reach) const noexcept {
-    const Key unstaged = unstaged_key(reach);  // first, since tasks flow from there
-    return std::min(unstaged, ready_.front_key());
+  /// A look without the lock. No queued task within its reach is more urgent than `best`, which is `no_key` for none.
+  struct Head {
+    Key best;
+    Key unstaged;
+    Reach reach;
+    bool in_intake;  ///< the best may be a new arrival
+  };
+
+  [[nodiscard]] Head head(Reach reach) const noexcept {
+    const bool all = reach == Reach::all;
+    const Key enough = ready_.front_key();
+    // In the order in which tasks flow. Both looks at the ready queue count, as a task may also be put back.
+    const Key arrived =
+        std::min(movable_.head.in_intake(intake_, enough), all ? bound_.head.in_intake(intake_, enough) : no_key);
+    const Key sorted = std::min(movable_.head.in_heap(), all ? bound_.head.in_heap() : no_key);
+    const Key held = std::min({enough, sorted, ready_.front_key()});
+    return {std::min(arrived, held), std::min(arrived, sorted), reach, arrived < held};
   }
 
-  /// The most urgent task within `reach`, if its key is `at_most` that.
-  TaskRecord* take(Reach reach, Key at_most = no_key) noexcept {
-    const Key unstaged = unstaged_key(reach);
-    if (TaskRecord* task = pop_ready(std::min(unstaged, at_most))) return task;
-    return unstaged != no_key && unstaged <= at_most ? take_locked(reach, at_most) : nullptr;
+  /// As `head(Reach::all)`, but blind to arrivals that are on the level of the best sorted task.
+  [[nodiscard]] Head head_before_arrivals() const noexcept {
+    const Key arrived = std::min(movable_.head.intake_bound(), bound_.head.intake_bound());
+    const Key sorted = std::min(movable_.head.in_heap(), bound_.head.in_heap());
+    const Key held = std::min(sorted, ready_.front_key());
+    if (held == no_key || level_of(arrived) < level_of(held)) return head(Reach::all);
+    return {held, sorted, Reach::all, false};
   }
+
+  [[nodiscard]] Key best_key(Reach reach) const noexcept { return head(reach).best; }
+
+  /// The most urgent task within the reach of a look that was just taken, if its key is `at_most` that.
+  TaskRecord* take(const Head& seen, Key at_most = no_key) noexcept {
+    if (TaskRecord* task = pop_ready(std::min(seen.unstaged, at_most))) return task;
+    return seen.unstaged != no_key && seen.unstaged <= at_most ? take_locked(seen.reach, at_most) : nullptr;
+  }
+  TaskRecord* take(Reach reach, Key at_most = no_key) noexcept { return take(head(reach), at_most); }
 
   /// Whether the tasks that would start before one with `key` cost at most `budget` nanoseconds. To stay quick it
   /// answers no when they are too many to add up.
@@ -53,15 +77,20 @@ class NodeQueue {
 
   /// What the lock's holder may know of a staged task, which a worker can take and free at any moment.
   struct Staged {
-    Key key = no_key;
+    Heap::Entry entry{};
     float cost = 0;
     TimePoint rescue_at;
   };
-  class Sorted;
+  struct Lane {
+    explicit Lane(std::size_t capacity) : heap(capacity) {}
+    [[nodiscard]] Key heap_key() const noexcept { return heap.empty() ? no_key : heap.top()->key; }
 
-  [[nodiscard]] Key unstaged_key(Reach reach) const noexcept {
-    return std::min(movable_head_.best(), reach == Reach::all ? bound_head_.best() : no_key);
-  }
+    HeadKey head;
+    alignas(apart) Heap heap;
+    Key best_arrival = no_key;  ///< in the present drain
+    int false_alarms = 0;       ///< drains in a row that the bound on the intake called for in vain
+  };
+  class Sorted;
 
   TaskRecord* pop_ready(Key at_most) noexcept {
     // The pause is checked after the task is seen, so none that was submitted after `pause()` gets out.
@@ -69,22 +98,24 @@ class NodeQueue {
   }
 
   TaskRecord* take_locked(Reach reach, Key at_most) noexcept;
-  void drain_intake() noexcept;
+  void sort_intake() noexcept;
+  bool drain_intake() noexcept;
   Heap* best_heap(Reach reach) noexcept;
+  void unstage() noexcept;
   void stage() noexcept;
   [[nodiscard]] std::span<const Staged> still_staged() const noexcept;
 
   const Atomic<bool>& paused_;
   const std::size_t heap_capacity_;
   IntakeRing<TaskRecord, intake_capacity> intake_;
-  alignas(apart) HeadKey movable_head_;
-  HeadKey bound_head_;
+  Lane movable_;
+  Lane bound_;
   FifoRing<TaskRecord, ready_capacity> ready_;
 
   alignas(apart) Mutex mutex_;
   std::uint64_t next_sequence_ = 0;
-  Heap movable_;
-  Heap bound_;
+  bool last_had_terms_ = false;  // a guess about the next task, for prefetching
+  std::uint64_t overtakes_ = 0;  // arrivals and takes that have gone ahead of the staged tasks
   std::size_t staged_count_ = 0;
   std::array<Staged, ready_capacity> staged_;
 };

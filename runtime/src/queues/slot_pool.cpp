@@ -1,6 +1,6 @@
 #include "queues/slot_pool.hpp"
 
-#include "queues/prefetch.hpp"
+#include <anear/detail/prefetch.hpp>
 
 #include <sys/mman.h>
 
@@ -20,8 +20,7 @@ namespace {
 /// How many slots an empty ring is given. Fresh ones cost a page fault for every 32, so they come in fewer.
 constexpr std::size_t spare_batch = 256;
 constexpr std::size_t fresh_batch = 32;
-/// Far enough for a line to arrive from another core before its turn.
-constexpr std::uint64_t prefetch_distance = 4;
+constexpr std::size_t small_paged_chunks = 2;
 
 void* in_use(void* slot) noexcept {
   ASAN_UNPOISON_MEMORY_REGION(slot, slot_size);
@@ -54,12 +53,13 @@ void SlotPool::unlock_or_die(std::unique_lock<Mutex>& lock) noexcept {
   if (last) delete this;
 }
 
-void* SlotPool::allocate() {
+void* SlotPool::allocate(bool whole) {
+  const auto prefetch = [whole](const void* slot) {
+    prefetch_for_write(slot);
+    if (whole) prefetch_for_write(static_cast<const std::byte*>(slot) + slot_size / 2);
+  };
   for (;;) {
-    if (void* slot = ready_.pop()) {
-      if (const void* next = ready_.upcoming(prefetch_distance)) prefetch_for_write(next);
-      return in_use(slot);
-    }
+    if (void* slot = ready_.pop_foreseeing(prefetch)) return in_use(slot);
     refill();
   }
 }
@@ -106,6 +106,9 @@ void SlotPool::map_chunk() {
   std::byte* chunk = static_cast<std::byte*>(mapped) + lead;
   if (lead > 0) munmap(mapped, lead);
   munmap(chunk + chunk_size, chunk_size - lead);
+
+  // A deep queue scatters its tasks over more small pages than the TLB holds. A shallow one should stay small.
+  madvise(chunk, chunk_size, chunks_.size() < small_paged_chunks ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 
   ::new (static_cast<void*>(chunk)) SlotPool*(this);
   chunks_.push_back(chunk);

@@ -39,15 +39,15 @@ class SlotPool {
     return **static_cast<SlotPool* const*>(chunk);
   }
 
-  /// Throws `std::bad_alloc`.
-  void* allocate();
+  /// Throws `std::bad_alloc`. The next slots are prefetched for a like use: `whole`, or only their first cache line.
+  void* allocate(bool whole = true);
   void free(std::span<void* const> slots) noexcept;
 
   Home home;  ///< set before the first task
 
  private:
-  /// Chunks are aligned to their size, and start with a pointer to the pool.
-  static constexpr std::size_t chunk_size = std::size_t{256} << 10;
+  /// Chunks have the size and alignment of a huge page, and start with a pointer to the pool.
+  static constexpr std::size_t chunk_size = std::size_t{2} << 20;
 
   explicit SlotPool(std::size_t expected_slots) { spare_.reserve(expected_slots + 2 * chunk_size / slot_size); }
   ~SlotPool();

@@ -18,6 +18,10 @@ struct PlaceAccess {
 namespace {
 
 constexpr std::size_t longest_name = slot_size - 1;
+constexpr Nanos longest_pause = std::chrono::microseconds(200);
+/// Of tasks this short, one in `tiny_sample` stands for all in the backlog, which spares the rest two atomic writes.
+constexpr float tiny_cost_ns = 1000;
+constexpr std::uint64_t tiny_sample = 16;
 
 /// The answers to admission's questions, for one task.
 class Prospects {
@@ -97,11 +101,10 @@ class Submission {
     if (closed()) return refuse(Errc::shutting_down);
     if (needs_terms()) {
       draw_up_terms();
-      if (const auto hopeless = judge(TimePoint(Nanos(terms_.submitted)))) return refuse(*hopeless);
+      if (const Errc hopeless = judge(submitted_); hopeless != no_reason) return refuse(hopeless);
     }
-    ticket_ = take_credit();
-    if (!ticket_) [[unlikely]] {
-      if (const auto refusal = wait_for_credit()) return refuse(*refusal);
+    if (!take_credit()) [[unlikely]] {
+      if (const Errc refusal = wait_for_credit(); refusal != no_reason) return refuse(refusal);
     }
     // Shutdown sees the credit, or this sees the shutdown.
     if (closed()) [[unlikely]] {
@@ -134,51 +137,49 @@ class Submission {
     has_terms_ = true;
     const Key untimed_key = make_key(core_.options.order, options_.priority, {}, never);
     const bool learns = !options_.cost && (options_.deadline || !options_.name.empty() || is_costed(untimed_key));
-    const TimePoint now = options_.deadline || learns ? core_.now() : TimePoint{};
-    const TimePoint deadline = options_.deadline.resolve(now);
-    const CostTable::Kind kind = learns ? kind_of(type_, options_.name) : 0;
-    Cost cost = kind != 0 ? home_.costs.estimate(kind, now) : Cost{};
-    if (options_.cost) cost.mean = cost.tail = static_cast<float>(options_.cost->nanoseconds().count());
-    terms_ = {.key = make_key(core_.options.order, options_.priority, now, deadline),
-              .submitted = now.time_since_epoch().count(),
-              .deadline = deadline.time_since_epoch().count(),
-              .name = nullptr,
-              .mean_cost = cost.mean,
-              .tail_cost = cost.tail,
-              .kind = kind,
-              .node = static_cast<std::uint16_t>(PlaceAccess::node(options_.place)),
-              .drops_on_miss = deadline != never && options_.on_miss == OnMiss::drop,
-              .cost_declared = options_.cost.has_value()};
+    if (options_.deadline || learns) submitted_ = core_.now();
+    demand_.deadline = options_.deadline.resolve(submitted_);
+    key_ = make_key(core_.options.order, options_.priority, submitted_, demand_.deadline);
+    if (learns) kind_ = kind_of(type_, options_.name);
+    if (kind_ != 0) demand_.cost = home_.costs.estimate(kind_, submitted_);
+    if (options_.cost) {
+      demand_.cost.mean = demand_.cost.tail = static_cast<float>(options_.cost->nanoseconds().count());
+      demand_.declared = true;
+    }
   }
 
-  std::optional<Errc> judge(TimePoint now) {
-    if (!has_terms_ || !terms_.drops_on_miss) return std::nullopt;
+  [[nodiscard]] bool drops_on_miss() const { return demand_.deadline != never && options_.on_miss == OnMiss::drop; }
+
+  Errc judge(TimePoint now) {
+    if (!drops_on_miss()) return no_reason;
     // From now on, count the cost of whatever can stand ahead of a task like this one.
-    const std::size_t levels = level_of(terms_.key) + 1;
+    const std::size_t levels = level_of(key_) + 1;
     for (std::size_t seen = core_.costed_levels.load(relaxed); seen < levels;) {
       core_.costed_levels.compare_exchange_weak(seen, levels, relaxed);
     }
-    return reason_to_refuse(terms_.demand(), now, Prospects(core_, home_, terms_.key, bound()));
+    return reason_to_refuse(demand_, now, Prospects(core_, home_, key_, bound()));
   }
 
-  std::optional<Credits::Ticket> take_credit() { return core_.credits.take(home_.index, sheddable()); }
+  bool take_credit() {
+    ticket_ = core_.credits.take(home_.index, sheddable());
+    return ticket_ != Credits::no_ticket;
+  }
 
   /// Returns why there is none, or sets the ticket.
-  [[gnu::noinline]] std::optional<Errc> wait_for_credit() {
+  [[gnu::noinline]] Errc wait_for_credit() {
     if (sheddable() && core_.options.shed_depth != core_.options.queue_depth) return Errc::shed;
     Nanos patience = options_.wait_for_room.nanoseconds();
     if (worker_ != nullptr || patience.count() <= 0) return Errc::queue_full;
-    const bool drops = has_terms_ && terms_.drops_on_miss;
-    const Nanos to_deadline = drops ? between(core_.now(), terms_.demand().deadline) : Nanos::max();
+    const Nanos to_deadline = drops_on_miss() ? between(core_.now(), demand_.deadline) : Nanos::max();
     const WaitLimit limit = limit_after(std::min(patience, to_deadline));
-    while (!(ticket_ = take_credit())) {
+    while (!take_credit()) {
       const Waited waited = wait_for_room(limit);
       if (closed()) return Errc::shutting_down;
       if (waited == Waited::would_deadlock) return Errc::would_deadlock;
       if (waited == Waited::timed_out) return to_deadline < patience ? Errc::deadline_expired : Errc::timed_out;
     }
-    const std::optional<Errc> hopeless = drops ? judge(core_.now()) : std::nullopt;
-    if (hopeless) refund(core_, home_);
+    const Errc hopeless = judge(core_.now());
+    if (hopeless != no_reason) refund(core_, home_);
     return hopeless;
   }
 
@@ -186,12 +187,15 @@ class Submission {
     const auto over = [this] { return core_.credits.has_room() || closed(); };
     if (has_passed(limit)) return Waited::timed_out;
     if (core_.caller_driven()) return core_.caller.drive_until(over, limit);
-    // Each look takes a cache line from the workers, so let several credits gather first.
-    for (int look = 0; look < 8; ++look) {
-      for (Spin spin(brief_spin); spin.again();) {
+    // Trading single credits with the workers would slow them down, so let a small part of the queue drain first.
+    const Nanos pause = std::min(static_cast<std::int64_t>(core_.options.queue_depth) * Nanos(4), longest_pause);
+    if (pause >= long_spin) {
+      std::this_thread::sleep_until(std::min(limit, limit_after(pause)));
+    } else {
+      for (Spin spin(pause); spin.again();) {
       }
-      if (over()) return Waited::ended;
     }
+    if (over()) return Waited::ended;
     return core_.credits.room().wait_until(over, limit) ? Waited::ended : Waited::timed_out;
   }
 
@@ -201,17 +205,18 @@ class Submission {
   }
 
   void* allocate() {
-    return worker_ != nullptr && &worker_->node == &home_ ? worker_->slots.allocate() : home_.pool->allocate();
+    return worker_ != nullptr && &worker_->node == &home_ ? worker_->slots.allocate() : home_.pool->allocate(has_terms_ || type_.has_future);
   }
 
   TaskRecord& make_record() {
     TaskRecord* task = nullptr;
+    char* name = nullptr;
     try {
       task = ::new (allocate()) TaskRecord;
       if (!options_.name.empty()) {
-        terms_.name = static_cast<char*>(allocate());
-        terms_.name[0] = static_cast<char>(options_.name.size());
-        std::ranges::copy(options_.name, terms_.name + 1);
+        name = static_cast<char*>(allocate());
+        name[0] = static_cast<char>(options_.name.size());
+        std::ranges::copy(options_.name, name + 1);
       }
     } catch (...) {
       if (task != nullptr) free_slot(task);
@@ -221,9 +226,22 @@ class Submission {
     task->type = &type_;
     task->placement = placement_;
     task->has_terms = has_terms_;
-    if (has_terms_) task->terms = terms_;
+    if (has_terms_) {
+      const bool tiny = !demand_.declared && demand_.cost.mean < tiny_cost_ns;
+      const float weight = !tiny ? 1 : ticket_ % tiny_sample == 0 ? tiny_sample : 0;
+      task->terms = {.key = key_,
+                     .submitted = submitted_.time_since_epoch().count(),
+                     .deadline = demand_.deadline.time_since_epoch().count(),
+                     .name = name,
+                     .mean_cost = weight * demand_.cost.mean,
+                     .tail_cost = demand_.cost.tail,
+                     .kind = kind_,
+                     .node = static_cast<std::uint16_t>(PlaceAccess::node(options_.place)),
+                     .drops_on_miss = drops_on_miss(),
+                     .cost_declared = demand_.declared};
+    }
     if (type_.has_future) {
-      task->id = ticket_.value_or(0) * core_.nodes.size() + home_.index + 1;
+      task->id = ticket_ * core_.nodes.size() + home_.index;
       task->observers = nullptr;
     }
     return *task;
@@ -236,13 +254,16 @@ class Submission {
   const Placement placement_;
   Node& home_;
   bool has_terms_ = false;
-  TaskRecord::Terms terms_;
-  std::optional<Credits::Ticket> ticket_;
+  TimePoint submitted_;
+  Demand demand_;
+  Key key_ = plain_key;
+  CostTable::Kind kind_ = 0;
+  Credits::Ticket ticket_ = Credits::no_ticket;
 };
 
 }  // namespace
 
-Admitted admit(Core& core, const TaskType& type, const TaskOptions& options) {
+[[gnu::flatten]] Admitted admit(Core& core, const TaskType& type, const TaskOptions& options) {
   return Submission(core, type, options).admit();
 }
 
@@ -252,11 +273,14 @@ void withdraw(Core& core, TaskRecord& task) noexcept {
   refund(core, home);
 }
 
-void enqueue(Core& core, TaskRecord& task) noexcept {
+[[gnu::flatten]] void enqueue(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   if (task.has_terms) home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
   Worker* worker = core.current_worker();
-  if (worker != nullptr && &worker->node == &home && task.key() == plain_key && worker->keep(task)) return;
+  if (worker != nullptr && &worker->node == &home) {
+    if (task.key() == plain_key && worker->keep(task)) return;
+    worker->flood.reset();
+  }
   core.push(home, task);
 }
 

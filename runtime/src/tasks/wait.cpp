@@ -28,7 +28,8 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
   const bool may_run_here = worker.may_run_in_place(task);
   const auto ran_here = [&] {
     if (!may_run_here || core.paused() || !task.completion.claim()) return false;
-    worker.start(task);
+    TimePoint now = never;
+    worker.start(task, now);
     return true;
   };
   if (ran_here() || ends_soon(task)) return Waited::ended;

@@ -36,12 +36,14 @@ void Worker::serve() noexcept {
   current_context = this;
   while (Catch caught = search()) {
     core.sleepers.stop_searching(node.index, [this](std::size_t where) { return core.survey(where); });
-    for (; caught; caught = find(false)) {
+    for (; caught; caught = steal(false)) {
+      TimePoint now = never;
       if (caught.task != nullptr) {
-        run_queued(*caught.task);
+        run_queued(*caught.task, now);
       } else {
         run_stolen(caught);
       }
+      while (TaskRecord* task = next_task(now)) run_queued(*task, now);
     }
     core.sleepers.start_searching(node.index);
     core.progress.notify();
@@ -52,7 +54,8 @@ void Worker::serve() noexcept {
 bool Worker::step() noexcept {
   ForkContext* const outer = std::exchange(current_context, this);
   bool stepped = false;
-  for (TaskRecord* task = nullptr; !stepped && (task = next_task()) != nullptr;) stepped = run_queued(*task);
+  TimePoint now = never;
+  for (TaskRecord* task = nullptr; !stepped && (task = next_task(never)) != nullptr;) stepped = run_queued(*task, now);
   current_context = outer;
   return stepped;
 }
@@ -69,7 +72,8 @@ Worker::Catch Worker::search() noexcept {
     for (bool last = false; !last;) {
       last = !spin.again();
       if (core.phase() == Phase::stopped) return {};
-      if (const Catch caught = find(spin.should_pry())) {
+      TaskRecord* task = next_task(never);
+      if (const Catch caught = task != nullptr ? Catch{.task = task} : steal(spin.should_pry())) {
         if (spin.elapsed() > brief_spin) spin_habit_.found_by_spinning();
         return caught;
       }
@@ -79,20 +83,18 @@ Worker::Catch Worker::search() noexcept {
   }
 }
 
-Worker::Catch Worker::find(bool pry) noexcept {
-  if (TaskRecord* task = next_task()) return {.task = task};
-  return steal(pry);
-}
-
 /// The most urgent of what this worker holds and what its node holds, unless something elsewhere must come first.
-TaskRecord* Worker::next_task() noexcept {
+TaskRecord* Worker::next_task(TimePoint now) noexcept {
   const Key own = run_queue.empty() ? no_key : plain_key;
-  const Key held = std::min(own, node.queue.best_key(Reach::all));
+  const bool skips_look = flood.may_skip_look(now);
+  const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
+  if (!skips_look) flood.looked(now, head.in_intake);
+  const Key held = std::min(own, head.best);
   if (!node.neighbours.empty()) {
     // With nothing held, the next stop is the siblings' run queues, which hold plain tasks.
     const Key rival = held == no_key ? plain_key : held;
     if (TaskRecord* task = take_higher_priority(rival)) return task;
-    if (TaskRecord* task = rescue(rival)) return task;
+    if (TaskRecord* task = rescue(rival, now)) return task;
   }
   if (held == no_key) return nullptr;
   if (held > plain_key) {
@@ -102,9 +104,9 @@ TaskRecord* Worker::next_task() noexcept {
   } else if (held == plain_key && ++starts_ % starts_between_looks == 0) {
     if (TaskRecord* task = relieve_stuck_sibling()) return task;
   }
-  if (own == no_key) return node.queue.take(Reach::all);
+  if (own == no_key) return node.queue.take(head);
   // On a tie the run queue goes first: `keep` sees to it that its tasks are the older.
-  if (TaskRecord* task = held < own ? node.queue.take(Reach::all, own - 1) : nullptr) return task;
+  if (TaskRecord* task = held < own ? node.queue.take(head, own - 1) : nullptr) return task;
   if (TaskRecord* task = steal_task(*this)) return task;
   return node.queue.take(Reach::all);
 }
@@ -127,18 +129,17 @@ TaskRecord* Worker::take_higher_priority(Key held) noexcept {
 }
 
 /// Takes another node's head if it would miss its deadline there, and is at least as urgent as `held`.
-TaskRecord* Worker::rescue(Key held) noexcept {
-  std::optional<TimePoint> now;
+TaskRecord* Worker::rescue(Key held, TimePoint now) noexcept {
   for (Node* other : node.neighbours) {
     const std::uint64_t alarm = other->first_risk.get();
     if (alarm == no_key) continue;
-    if (!now) now = core.now();
-    if (as_floor(*now) < alarm || !other->first_risk.reset(alarm)) continue;
+    if (now == never) now = core.now();
+    if (as_floor(now) < alarm || !other->first_risk.reset(alarm)) continue;
     const std::optional<TimePoint> at_risk = other->queue.rescue_time();
     if (!at_risk) continue;
-    const bool due = *at_risk <= *now;
+    const bool due = *at_risk <= now;
     TaskRecord* task = due && !core.sleepers.has_idle(other->index) ? take_from(*other, held) : nullptr;
-    const TimePoint again = task != nullptr ? *now : later(*now, rescue_interval);
+    const TimePoint again = task != nullptr ? now : later(now, rescue_interval);
     other->first_risk.lower(as_floor(due ? again : std::min(again, *at_risk)));
     if (task != nullptr) return task;
   }

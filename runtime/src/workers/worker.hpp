@@ -3,6 +3,7 @@
 
 #include "core/tally.hpp"
 #include "queues/node.hpp"
+#include "workers/flood.hpp"
 #include "workers/spin.hpp"
 
 #include <anear/detail/fork.hpp>
@@ -38,8 +39,9 @@ class Worker : public ForkContext {
   /// Offers the run queue a task of this node that has the plain key. If false, it must go to the node.
   bool keep(TaskRecord& task) noexcept;
   [[nodiscard]] bool may_run_in_place(const TaskRecord& task) const noexcept;
-  /// Runs or evicts a claimed task, and ends it.
-  void start(TaskRecord& task) noexcept;
+  /// Runs or evicts a claimed task, and ends it. One task's end is the next one's start, which halves the readings of
+  /// the clock: `now` is one that is still fresh, or `never`, both before and after.
+  void start(TaskRecord& task, TimePoint& now) noexcept;
 
   [[nodiscard]] Work stealable_forks() const noexcept;
   /// Finds takers for the oldest job in this worker's deque, which descends from `origin`. Called from any worker.
@@ -56,6 +58,7 @@ class Worker : public ForkContext {
   FifoRing<TaskRecord, 256> run_queue;
   Tally tally;
   alignas(apart) SlotCache slots;
+  FloodGauge flood;
 
  private:
   /// Equally near workers, and the other nodes that they are on.
@@ -74,10 +77,9 @@ class Worker : public ForkContext {
   class Nested;
 
   Catch search() noexcept;
-  Catch find(bool pry) noexcept;
-  TaskRecord* next_task() noexcept;
+  TaskRecord* next_task(TimePoint now) noexcept;
   TaskRecord* take_higher_priority(Key held) noexcept;
-  TaskRecord* rescue(Key held) noexcept;
+  TaskRecord* rescue(Key held, TimePoint now) noexcept;
   TaskRecord* relieve_stuck_sibling() noexcept;
   TaskRecord* take_from(Node& other, Key at_most) noexcept;
   TaskRecord* steal_task(Worker& victim) noexcept;
@@ -92,7 +94,7 @@ class Worker : public ForkContext {
   void count_steal(const Node& from) noexcept { (&from == &node ? tally.steals_local : tally.steals_remote).bump(); }
   [[nodiscard]] Nanos spin_budget(Nanos wanted) const noexcept;
 
-  bool run_queued(TaskRecord& task) noexcept;
+  bool run_queued(TaskRecord& task, TimePoint& now) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
   [[nodiscard]] bool can_nest() const noexcept { return depth_ < frames_.size(); }
 

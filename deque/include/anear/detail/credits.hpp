@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 namespace anear::detail {
@@ -19,6 +18,7 @@ class Credits {
  public:
   /// Unique among the credits that one node has handed out.
   using Ticket = std::uint64_t;
+  static constexpr Ticket no_ticket = 0;
 
   Credits(std::size_t nodes, std::uint64_t depth, std::uint64_t shed_depth)
       : accounts_(nodes), depth_(depth), reserved_(depth - shed_depth) {
@@ -26,11 +26,11 @@ class Credits {
     for (std::size_t node = 0; node < nodes; ++node) accounts_[node].put((shed_depth + node) / nodes);
   }
 
-  std::optional<Ticket> take(std::size_t node, bool sheddable) noexcept {
-    if (sheddable && !restore_reserve()) return std::nullopt;
+  Ticket take(std::size_t node, bool sheddable) noexcept {
+    if (sheddable && !restore_reserve()) return no_ticket;
     for (;;) {
-      if (const auto ticket = accounts_[node].take(1)) return ticket;
-      if (!borrow(node, sheddable)) return std::nullopt;
+      if (const Ticket ticket = accounts_[node].take(1); ticket != no_ticket) return ticket;
+      if (!borrow(node, sheddable)) return no_ticket;
     }
   }
 
@@ -59,16 +59,16 @@ class Credits {
   /// Two counters that only rise, so that takers and givers each write to a cache line of their own.
   class Account {
    public:
-    std::optional<Ticket> take(std::uint64_t count) noexcept {
+    Ticket take(std::uint64_t count) noexcept {
       std::uint64_t taken = taken_.load(relaxed);
       for (;;) {
         if (taken + count > known_put_.load(acquire)) {  // pairs with the store below
           const std::uint64_t put = put_.load(seq_cst);  // pairs with `put`
-          if (taken + count > put) return std::nullopt;
+          if (taken + count > put) return no_ticket;
           known_put_.store(put, release);
         }
         // Precedes the submitter's look at the shutdown flag; mirrors the load in `spent`.
-        if (taken_.compare_exchange_weak(taken, taken + count, seq_cst)) return taken;
+        if (taken_.compare_exchange_weak(taken, taken + count, seq_cst)) return taken + count;
       }
     }
 
@@ -84,7 +84,7 @@ class Credits {
       if (free() == 0) return 0;
       const std::lock_guard lock(lending_);
       while (const std::uint64_t count = std::min(most, (free() + 1) / 2)) {
-        if (!take(count)) continue;
+        if (take(count) == no_ticket) continue;
         lent_ += count;
         borrower.put(count);
         return count;
@@ -113,7 +113,7 @@ class Credits {
     return total;
   }
 
-  bool borrow(std::size_t node, bool sheddable) noexcept {
+  [[gnu::noinline]] bool borrow(std::size_t node, bool sheddable) noexcept {
     std::uint64_t moved = 0;
     for (std::size_t step = 1; step < accounts_.size() && moved == 0; ++step) {
       moved = accounts_[(node + step) % accounts_.size()].lend(accounts_[node], largest_loan);
@@ -125,7 +125,7 @@ class Credits {
 
   [[nodiscard]] std::uint64_t debt() const noexcept { return reserved_ - std::min(reserved_, reserve_.free()); }
 
-  bool restore_reserve() noexcept {
+  [[gnu::noinline]] bool restore_reserve() noexcept {
     const std::uint64_t owed = debt();
     if (owed == 0) return true;
     if (free_on_nodes() <= owed) return false;

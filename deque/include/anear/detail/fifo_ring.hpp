@@ -30,6 +30,9 @@ class FifoRing {
   /// Pairs with the loads of `tail_`, and precedes the producer's look at the sleepers.
   void publish() noexcept { tail_.store(written_, seq_cst); }
 
+  /// Takes back every item, all of which must have been published. Returns how many there were.
+  std::uint64_t retract() noexcept { return written_ - head_.exchange(written_, acq_rel); }  // as in `pop_if`
+
   // Any thread's side.
 
   /// Takes the oldest item if `wanted(key)`, which is asked after the item was published.
@@ -52,14 +55,18 @@ class FifoRing {
   [[nodiscard]] bool empty() const noexcept { return front_key() == no_key; }
 
   [[nodiscard]] std::uint64_t front_key() const noexcept {
-    const Cell* front = look(0);
-    return front != nullptr ? front->key.load(relaxed) : no_key;
+    const std::uint64_t head = head_.load(acquire);  // as in `pop_if`
+    return head < tail_.load(seq_cst) ? cells_[head % Capacity].key.load(relaxed) : no_key;
   }
 
-  /// The item `ahead` places from the front, or null. Good only as an address to prefetch.
-  [[nodiscard]] const void* upcoming(std::uint64_t ahead) const noexcept {
-    const Cell* cell = look(ahead);
-    return cell != nullptr ? cell->item.load(relaxed) : nullptr;
+  /// As `pop`, and calls `foresee(address)` for the item a few places on, if there is one, so that it can be prefetched.
+  template <typename Foresee>
+  Item* pop_foreseeing(Foresee foresee) noexcept {
+    constexpr std::uint64_t ahead = 4;  // far enough for a cache line to arrive from another core
+    const std::uint64_t position = head_.load(relaxed) + ahead;
+    __builtin_prefetch(&cells_[(position + 3 * ahead) % Capacity]);
+    if (position < tail_.load(relaxed)) foresee(cells_[position % Capacity].item.load(relaxed));
+    return pop();
   }
 
  private:
@@ -67,11 +74,6 @@ class FifoRing {
     Atomic<Item*> item{nullptr};
     Atomic<std::uint64_t> key{0};
   };
-
-  [[nodiscard]] const Cell* look(std::uint64_t ahead) const noexcept {
-    const std::uint64_t position = head_.load(acquire) + ahead;  // as in `pop_if`
-    return position < tail_.load(seq_cst) ? &cells_[position % Capacity] : nullptr;
-  }
 
   alignas(apart) Atomic<std::uint64_t> head_{0};
   alignas(apart) Atomic<std::uint64_t> tail_{0};

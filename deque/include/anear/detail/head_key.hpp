@@ -2,7 +2,10 @@
 //
 // Tasks flow from the intake to the heap to the ready queue. Each stage is covered before the one behind it is
 // uncovered, and readers look in the order of the flow, so a queued task is never out of sight. The answer can be too
-// urgent for a moment, which costs a look under the lock.
+// urgent, which costs a look under the lock.
+//
+// The bound on the intake outlasts the tasks that set it, and counts only while the intake is not empty. So a stream of
+// like tasks never writes to it. The lock's holder resets it when it has misled.
 #pragma once
 
 #include <anear/detail/sync.hpp>
@@ -36,31 +39,38 @@ class Floor {
 
 class HeadKey {
  public:
-  /// No task that has been offered, and has not left the heap, has a smaller key.
-  [[nodiscard]] std::uint64_t best() const noexcept {
-    const std::uint64_t in_intake = intake_.get();
-    return std::min(in_intake, heap_.load(acquire));  // pairs with the stores below
+  // No task that has been offered, and has not left the heap, has a key below both of these, read in this order.
+
+  /// A look into the intake takes a cache line from the producers, so there is none if the answer would be at least
+  /// `enough` anyway.
+  template <typename Intake>
+  [[nodiscard]] std::uint64_t in_intake(const Intake& intake, std::uint64_t enough = no_key) const noexcept {
+    const std::uint64_t bound = intake_bound();
+    return bound >= enough || intake.unsettled() ? bound : no_key;
   }
+  [[nodiscard]] std::uint64_t in_heap() const noexcept { return heap_.load(acquire); }  // pairs with the stores below
+
+  [[nodiscard]] std::uint64_t intake_bound() const noexcept { return intake_.get(); }
 
   /// For a producer, after its push into the intake.
   void offer(std::uint64_t key) noexcept { intake_.lower(key); }
 
-  /// For the holder of the heap's lock, before it empties the intake.
-  void begin_drain() noexcept {
+  /// For the holder of the heap's lock, who must then empty the intake.
+  void reset_intake_bound() noexcept {
     for (std::uint64_t key = intake_.get(); key != no_key; key = intake_.get()) {
-      if (key < heap_.load(relaxed)) heap_.store(key, release);  // pairs with `best`, as does the reset
+      if (key < heap_.load(relaxed)) heap_.store(key, release);  // pairs with `in_heap`, as does the reset
       if (intake_.reset(key)) return;
     }
   }
 
-  /// For the holder of the heap's lock, after it has published what it moved to the ready queue.
+  /// For the holder of the heap's lock, after it has published the ready queue and before it settles the intake.
   void set_heap(std::uint64_t key) noexcept {
-    if (key != heap_.load(relaxed)) heap_.store(key, release);  // pairs with `best`
+    if (key != heap_.load(relaxed)) heap_.store(key, release);  // pairs with `in_heap`
   }
 
  private:
-  Floor intake_;
-  Atomic<std::uint64_t> heap_{no_key};
+  alignas(apart) Floor intake_;
+  alignas(apart) Atomic<std::uint64_t> heap_{no_key};
 };
 
 }  // namespace anear::detail

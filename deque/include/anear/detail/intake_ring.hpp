@@ -4,6 +4,7 @@
 // An empty cell holds the number of the lap that it waits for, which keeps a slow producer from filling it too late.
 #pragma once
 
+#include <anear/detail/prefetch.hpp>
 #include <anear/detail/sync.hpp>
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace anear::detail {
 
 template <typename Item, std::uint64_t Capacity>
-  requires(std::has_single_bit(Capacity) && alignof(Item) > 1)
+  requires(std::has_single_bit(Capacity) && Capacity > 1 && alignof(Item) > 1)
 class IntakeRing {
  public:
   /// False when the ring is full.
@@ -22,34 +23,46 @@ class IntakeRing {
     std::uint64_t position = tail_hint_.load(acquire);
     if (!try_fill(position, item)) [[unlikely]] {
       for (;; ++position) {
-        // Pairs with the store in `pop_into`. From here on, a cell that is not free has been filled in this lap.
-        const std::uint64_t head = head_.load(acquire);
+        // Pairs with the store in `empty_cells`. From here on, a cell that is not free has been filled in this lap.
+        const std::uint64_t head = emptied_.load(acquire);
         position = std::max(position, head);
         if (position - head >= Capacity) return false;
         if (try_fill(position, item)) break;
       }
     }
     tail_hint_.store(position + 1, release);
+    prefetch_for_write(&cell(position + 2 * cells_a_line));
     return true;
   }
 
-  /// Moves the oldest items into `out`, and returns how many. For the consumer only.
+  /// Whether an item has been pushed that the consumer has not both popped and settled.
+  [[nodiscard]] bool unsettled() const noexcept {
+    const std::uint64_t position = settled_.load(acquire);                   // pairs with `settle`
+    return cells_[position % Capacity].load(seq_cst) != awaiting(position);  // pairs with the exchange in `try_fill`
+  }
+
+  // The consumer's side.
+
+  /// Moves the oldest items into `out`, and returns how many.
   template <std::size_t Most>
+    requires(Most <= Capacity / 2)
   std::size_t pop_into(std::array<Item*, Most>& out) noexcept {
-    const std::uint64_t head = head_.load(relaxed);
     std::size_t count = 0;
-    for (; count < Most; ++count) {
-      const std::uintptr_t content = cell(head + count).load(seq_cst);  // pairs with the exchange in `try_fill`
+    for (; count < Most; ++count, ++popped_) {
+      const std::uintptr_t content = cell(popped_).load(seq_cst);  // pairs with the exchange in `try_fill`
       if ((content & filled) == 0) break;
       out[count] = std::bit_cast<Item*>(content - filled);
-      cell(head + count).store(awaiting(head + count + Capacity), relaxed);
     }
-    if (count > 0) head_.store(head + count, release);  // shows the emptied cells to `push`
+    empty_cells();
     return count;
   }
 
+  /// Call once the popped items can be seen elsewhere.
+  void settle() noexcept { settled_.store(popped_, release); }  // pairs with `unsettled`
+
  private:
   static constexpr std::uintptr_t filled = 1;
+  static constexpr std::uint64_t cells_a_line = std::min<std::uint64_t>(8, Capacity / 2);
   struct Cell : Atomic<std::uintptr_t> {
     Cell() : Atomic<std::uintptr_t>(0) {}
   };
@@ -63,8 +76,20 @@ class IntakeRing {
     return cell(position).compare_exchange_strong(expected, std::bit_cast<std::uintptr_t>(item) + filled, seq_cst);
   }
 
+  /// Only whole cache lines, so as not to write to the one that producers are filling.
+  void empty_cells() noexcept {
+    const std::uint64_t from = emptied_.load(relaxed);
+    const std::uint64_t until = popped_ - popped_ % cells_a_line;
+    for (std::uint64_t position = from; position < until; ++position) {
+      cell(position).store(awaiting(position + Capacity), relaxed);
+    }
+    if (until > from) emptied_.store(until, release);  // shows the empty cells to `push`
+  }
+
   alignas(apart) Atomic<std::uint64_t> tail_hint_{0};
-  alignas(apart) Atomic<std::uint64_t> head_{0};
+  alignas(apart) Atomic<std::uint64_t> settled_{0};
+  alignas(apart) Atomic<std::uint64_t> emptied_{0};
+  std::uint64_t popped_ = 0;
   alignas(apart) std::array<Cell, Capacity> cells_;
 };
 

@@ -8,9 +8,11 @@
 #include <anear/time.hpp>
 
 #include <concepts>
-#include <optional>
 
 namespace anear::detail {
+
+/// GCC 12 passes a `std::optional<Errc>` through memory, and the stall is a tenth of the cost of a submission.
+inline constexpr Errc no_reason{};
 
 /// What a task asks for.
 struct Demand {
@@ -43,19 +45,19 @@ inline float slack(const Demand& demand, TimePoint now) noexcept {
 }
 
 /// Why the task should not start now, if it should not. A learned cost evicts nothing that is in nobody's way.
-inline std::optional<Errc> reason_to_evict(const Demand& demand, TimePoint now, bool others_wait) noexcept {
+inline Errc reason_to_evict(const Demand& demand, TimePoint now, bool others_wait) noexcept {
   if (now >= demand.deadline) return Errc::deadline_expired;
   if (slack(demand, now) < 0 && (demand.declared || others_wait)) return Errc::deadline_unreachable;
-  return std::nullopt;
+  return no_reason;
 }
 
 /// Why the task should not be accepted, if it should not.
-std::optional<Errc> reason_to_refuse(const Demand& demand, TimePoint now, QueueView auto&& queue) {
-  if (const auto hopeless = reason_to_evict(demand, now, false)) return hopeless;
+Errc reason_to_refuse(const Demand& demand, TimePoint now, QueueView auto&& queue) {
+  if (const Errc hopeless = reason_to_evict(demand, now, false); hopeless != no_reason) return hopeless;
   const float budget = slack(demand, now) / wait_margin;
-  if ((budget >= 0 && queue.level_clears_within(budget)) || queue.has_idle_worker()) return std::nullopt;
+  if ((budget >= 0 && queue.level_clears_within(budget)) || queue.has_idle_worker()) return no_reason;
   if (budget >= 0 && queue.standing_for(now) < standing_limit && queue.more_urgent_clears_within(budget)) {
-    return std::nullopt;
+    return no_reason;
   }
   return Errc::deadline_unreachable;
 }

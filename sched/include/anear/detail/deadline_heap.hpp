@@ -1,16 +1,19 @@
 // A node's queued tasks, most urgent first.
 //
 // Tasks with one relative deadline arrive already sorted, as do those with none. So each level keeps a sorted run,
-// which takes and gives in O(1), and only what arrives out of order goes into a four-way heap.
+// which takes and gives in O(1). What arrives out of order goes into a calendar that follows the recent keys, also in
+// O(1). Only what does not fit there pays for a heap.
 #pragma once
 
+#include <anear/detail/calendar.hpp>
 #include <anear/detail/key.hpp>
+#include <anear/detail/link_pool.hpp>
+#include <anear/detail/quad_heap.hpp>
 
 #include <array>
 #include <bit>
 #include <concepts>
 #include <type_traits>
-#include <vector>
 
 namespace anear::detail {
 
@@ -24,153 +27,156 @@ class DeadlineHeap {
     Item item;
 
     [[nodiscard]] bool before(const Entry& other) const noexcept {
-      return key != other.key ? key < other.key : sequence < other.sequence;
+      __extension__ using Wide = unsigned __int128;  // compared without a branch
+      return (Wide{key} << 64 | sequence) < (Wide{other.key} << 64 | other.sequence);
     }
   };
 
   /// Allocates nothing more while it holds up to `capacity` entries, and touches memory only as it fills.
-  explicit DeadlineHeap(std::size_t capacity) {
-    links_.reserve(capacity);
-    heap_.reserve(capacity);
-  }
+  explicit DeadlineHeap(std::size_t capacity) : links_(capacity), heap_(capacity) {}
+  DeadlineHeap(const DeadlineHeap&) = delete;
+  DeadlineHeap& operator=(const DeadlineHeap&) = delete;
+  ~DeadlineHeap() = default;
 
-  [[nodiscard]] std::size_t size() const noexcept { return in_runs_ + heap_.size(); }
-  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  [[nodiscard]] std::size_t size() const noexcept { return in_runs_ + calendar_.size() + heap_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return top_ == nullptr; }
 
   /// The most urgent entry, or null.
-  [[nodiscard]] const Entry* top() const noexcept {
-    const Entry* in_heap = heap_.empty() ? nullptr : heap_.data();
-    if (occupied_ == 0) return in_heap;
-    const Entry& in_run = links_[runs_[first_level()].first].entry;
-    return in_heap != nullptr && in_heap->before(in_run) ? in_heap : &in_run;
-  }
+  [[nodiscard]] const Entry* top() const noexcept { return top_; }
 
   void push(const Entry& entry) {
     const std::size_t level = level_of(entry.key);
-    if (runs_[level].first == end || links_[runs_[level].last].entry.key <= entry.key) {
+    if (runs_[level].first == no_link || runs_[level].last_key <= entry.key) {
       append(level, entry);
     } else {
-      heap_.push_back(entry);
-      sift_up(heap_.size() - 1, entry);
+      insert_out_of_order(entry);
     }
+    find_top();
+  }
+
+  /// For an entry that was popped, and keeps its place among equals.
+  void put_back(const Entry& entry) {
+    insert_out_of_order(entry);
+    find_top();
   }
 
   /// The heap must not be empty.
   Entry pop() noexcept {
-    if (top() != heap_.data()) return pop_run(first_level());
-    const Entry best = heap_.front();
-    const Entry last = heap_.back();
-    heap_.pop_back();
-    if (!heap_.empty()) sift_up(sink_hole(), last);
+    const Entry best = source_ == Source::run        ? pop_run(first_level())
+                       : source_ == Source::calendar ? calendar_.pop()
+                                                     : heap_.pop();
+    find_top();
     return best;
   }
 
   /// Asks `doomed` once for each entry.
   void erase_if(std::predicate<const Entry&> auto doomed) {
     for (std::size_t level = 0; level < level_count; ++level) {
-      const Index last = runs_[level].last;
-      for (bool done = runs_[level].first == end; !done;) {
+      const LinkIndex last = runs_[level].last;
+      for (bool done = runs_[level].first == no_link; !done;) {
         done = runs_[level].first == last;
         const Entry entry = pop_run(level);
         if (!doomed(entry)) append(level, entry);
       }
     }
-    std::erase_if(heap_, doomed);
-    for (std::size_t index = 1; index < heap_.size(); ++index) sift_up(index, Entry(heap_[index]));
+    empty_calendar();
+    heap_.erase_if(doomed);
+    find_top();
   }
 
   /// Visits, in no order, what would leave before a new entry with `key`. False if `visit` stopped it with false.
   bool visit_ahead_of(Key key, std::predicate<const Entry&> auto&& visit) const {
     for (const Run& run : runs_) {
-      for (Index link = run.first; link != end && links_[link].entry.key <= key; link = links_[link].next) {
+      for (LinkIndex link = run.first; link != no_link && links_[link].entry.key <= key; link = links_[link].next) {
         if (!visit(links_[link].entry)) return false;
       }
     }
-    return visit_subtree(0, key, visit);
+    const Entry newest{key, ~std::uint64_t{0}, {}};
+    return calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit);
   }
 
  private:
-  using Index = std::uint32_t;
-  static constexpr Index end = ~Index{0};
-  static constexpr std::size_t arity = 4;
-
-  struct Link {
-    Entry entry;
-    Index next;
-  };
+  enum class Source : std::uint8_t { run, calendar, heap };
   struct Run {
-    Index first = end;
-    Index last = end;
+    LinkIndex first = no_link;
+    LinkIndex last = no_link;
+    Key last_key = 0;
   };
+  struct Span {
+    Key low = ~Key{0};
+    Key high = 0;
+  };
+
+  static constexpr std::size_t shortest_review = 256;
 
   [[nodiscard]] std::size_t first_level() const noexcept {
     return static_cast<std::size_t>(std::countr_zero(occupied_));
   }
 
   void append(std::size_t level, const Entry& entry) {
-    Index link = free_;
-    if (link == end) {
-      link = static_cast<Index>(links_.size());
-      links_.emplace_back();
-    } else {
-      free_ = links_[link].next;
-    }
-    links_[link] = {entry, end};
+    const LinkIndex link = links_.make(entry, no_link);
     Run& run = runs_[level];
-    (run.first == end ? run.first : links_[run.last].next) = link;
+    (run.first == no_link ? run.first : links_[run.last].next) = link;
     run.last = link;
+    run.last_key = entry.key;
     occupied_ |= 1U << level;
     ++in_runs_;
   }
 
   Entry pop_run(std::size_t level) noexcept {
-    Run& run = runs_[level];
-    const Index link = run.first;
-    run.first = std::exchange(links_[link].next, free_);
-    free_ = link;
-    if (run.first == end) occupied_ &= ~(1U << level);
+    const Entry entry = links_.pop(runs_[level].first);
+    if (runs_[level].first == no_link) occupied_ &= ~(1U << level);
     --in_runs_;
-    return links_[link].entry;
+    return entry;
   }
 
-  void sift_up(std::size_t hole, const Entry& entry) noexcept {
-    while (hole > 0 && entry.before(heap_[(hole - 1) / arity])) {
-      heap_[hole] = heap_[(hole - 1) / arity];
-      hole = (hole - 1) / arity;
+  void insert_out_of_order(const Entry& entry) {
+    if (!calendar_.push(entry)) heap_.push(entry);
+    Span& seen = recent_[level_of(entry.key)];
+    seen = {std::min(seen.low, entry.key), std::max(seen.high, entry.key)};
+    if (--until_review_ == 0) [[unlikely]] {
+      review_calendar(seen);
     }
-    heap_[hole] = entry;
   }
 
-  /// Moves a hole from the root to a leaf. What fills it came from a leaf, and seldom has far to rise.
-  std::size_t sink_hole() noexcept {
-    std::size_t hole = 0;
-    for (std::size_t first = 1; first < heap_.size(); first = hole * arity + 1) {
-      std::size_t best = first;
-      for (std::size_t child = first + 1; child < std::min(first + arity, heap_.size()); ++child) {
-        if (heap_[child].before(heap_[best])) best = child;
+  /// Moves the calendar to the level of the last arrival, so it spends most of its time on the busiest one. The next
+  /// review waits for as many arrivals as the calendar holds, which pays for emptying it.
+  void review_calendar(Span seen) {
+    if (!calendar_.suits(seen.low, seen.high)) {
+      empty_calendar();
+      calendar_.cover(seen.low, seen.high);
+    }
+    recent_ = {};
+    until_review_ = std::max(shortest_review, calendar_.size());
+  }
+
+  void empty_calendar() {
+    while (calendar_.size() > 0) heap_.push(calendar_.pop());
+  }
+
+  void find_top() noexcept {
+    top_ = occupied_ != 0 ? &links_[runs_[first_level()].first].entry : nullptr;
+    source_ = Source::run;
+    const auto challenge = [this](const Entry* rival, Source source) {
+      if (rival != nullptr && (top_ == nullptr || rival->before(*top_))) {
+        top_ = rival;
+        source_ = source;
       }
-      heap_[hole] = heap_[best];
-      hole = best;
-    }
-    return hole;
+    };
+    challenge(calendar_.top(), Source::calendar);
+    challenge(heap_.top(), Source::heap);
   }
 
-  template <typename Visit>
-  bool visit_subtree(std::size_t root, Key key, Visit& visit) const {
-    if (root >= heap_.size() || heap_[root].key > key) return true;
-    if (!visit(heap_[root])) return false;
-    for (std::size_t child = 1; child <= arity; ++child) {
-      if (!visit_subtree(root * arity + child, key, visit)) return false;
-    }
-    return true;
-  }
-
+  const Entry* top_ = nullptr;
+  Source source_ = Source::run;  // of the top
+  LinkPool<Entry> links_;
   std::array<Run, level_count> runs_{};
   unsigned occupied_ = 0;  // a bit for each run that has entries
   std::size_t in_runs_ = 0;
-  Index free_ = end;
-  std::vector<Link> links_;
-  std::vector<Entry> heap_;
+  QuadHeap<Entry> heap_;
+  std::array<Span, level_count> recent_{};  // the keys that came out of order since the last review
+  std::size_t until_review_ = shortest_review;
+  Calendar<Entry> calendar_;
 };
 
 }  // namespace anear::detail
