@@ -98,7 +98,11 @@ double idle_shutdown_milliseconds() {
 
 std::vector<Row> footprint_rows() {
   return {
-      {.name = "cpu_at_1000_a_second", .unit = "%", .anear = anear_trickle, .peers = {{"oneTBB", tbb_trickle}}, .ceiling = 3},
+      {.name = "cpu_at_1000_a_second",
+       .unit = "%",
+       .anear = anear_trickle,
+       .peers = {{"oneTBB", tbb_trickle}},
+       .ceiling = 3},
       {.name = "cpu_when_idle", .unit = "%", .anear = anear_idle, .ceiling = 0.01},
       {.name = "memory_a_worker", .unit = "kB", .anear = worker_kilobytes, .ceiling = 2'000},
       {.name = "memory_a_queued_task", .unit = "B", .anear = queued_task_bytes, .ceiling = 256},

@@ -37,7 +37,8 @@ long fib_invoke(int n, tbb::task_group_context& context) {
   if (n < 2) return n;
   long left = 0;
   long right = 0;
-  tbb::parallel_invoke([&] { left = fib_invoke(n - 1, context); }, [&] { right = fib_invoke(n - 2, context); }, context);
+  tbb::parallel_invoke([&] { left = fib_invoke(n - 1, context); }, [&] { right = fib_invoke(n - 2, context); },
+                       context);
   return left + right;
 }
 

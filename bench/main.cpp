@@ -66,7 +66,8 @@ bool report(const Row& row, Figures& figures) {
     for (std::size_t run = 0; run < ours.size(); ++run) {
       ratios.push_back(row.better == Better::higher ? ours[run] / theirs[run] : theirs[run] / ours[run]);
     }
-    fmt::print("{:<22}{:<19}{:<32}{:<26}", "", peer.name, with_spread(theirs, " " + row.unit), with_spread(ratios, "x"));
+    fmt::print("{:<22}{:<19}{:<32}{:<26}", "", peer.name, with_spread(theirs, " " + row.unit),
+               with_spread(ratios, "x"));
     if (peer.target) fmt::print("at least {:.2g}x: {}", *peer.target, verdict(median(ratios) >= *peer.target));
     fmt::print("\n");
   }
@@ -107,9 +108,7 @@ int run(std::vector<std::string> words) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) try {
-  return bench::run({argv, argv + argc});
-} catch (const std::exception& error) {
+int main(int argc, char** argv) try { return bench::run({argv, argv + argc}); } catch (const std::exception& error) {
   std::fprintf(stderr, "anear_bench: %s\n", error.what());
   return 2;
 }

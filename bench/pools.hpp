@@ -1,4 +1,5 @@
-// anear and its peers behind one `post`, each in its fastest idiom. Every one has a single worker, on a core of its own.
+// anear and its peers behind one `post`, each in its fastest idiom. Every one has a single worker, on a core of its
+// own.
 #pragma once
 
 #include "row.hpp"

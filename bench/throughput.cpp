@@ -17,7 +17,9 @@ double rate(Post post) {
   struct alignas(128) {
     std::atomic<std::size_t> count{0};
   } done;
-  const auto task = [&done] { done.count.store(done.count.load(std::memory_order_relaxed) + 1, std::memory_order_release); };
+  const auto task = [&done] {
+    done.count.store(done.count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  };
   const auto pass = [&](std::size_t count) {
     done.count = 0;
     const Clock::time_point start = Clock::now();

@@ -94,7 +94,8 @@ std::optional<double> read_cpu_quota(const fs::path& root) {
     for (const Mount& mount : mounts) {
       if (mount.version != (controllers.empty() ? Version::v2 : Version::v1)) continue;
       for (const fs::path& directory : path_under(mount, cgroup)) {
-        if (const auto quota = quota_in(directory, mount.version)) tightest = std::min(*quota, tightest.value_or(*quota));
+        if (const auto quota = quota_in(directory, mount.version))
+          tightest = std::min(*quota, tightest.value_or(*quota));
       }
     }
   }

@@ -79,7 +79,8 @@ bool is_too_large(std::string_view text) {
 }  // namespace
 
 Topology Topology::discover() {
-  return Topology(load([](hwloc_topology_t) { return 0; }, "hwloc cannot read this machine: check that /sys is mounted"));
+  return Topology(
+      load([](hwloc_topology_t) { return 0; }, "hwloc cannot read this machine: check that /sys is mounted"));
 }
 
 Topology Topology::from_xml(const std::filesystem::path& path) {

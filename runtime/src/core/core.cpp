@@ -42,7 +42,8 @@ std::shared_ptr<Core> Core::start(Options options) {
     core->threads_.start(*core);
     if (core->options.strict && !core->status.losses.empty()) {
       const Loss& loss = core->status.losses.front();
-      throw std::system_error(loss.cause, "strict is set and " + loss.feature + " is denied: allow it, or unset strict");
+      throw std::system_error(loss.cause,
+                              "strict is set and " + loss.feature + " is denied: allow it, or unset strict");
     }
   } catch (...) {
     core->enter(Phase::stopped);

@@ -85,7 +85,7 @@ class Core {
   alignas(apart) Atomic<bool> paused_{false};
   Atomic<Phase> phase_{Phase::open};
 
-  alignas(apart) std::mutex control_;  // orders changes of the two above
+  alignas(apart) std::mutex control_;   // orders changes of the two above
   Atomic<std::uint64_t> cancelled_{0};  // by `cancel`
   Atomic<std::uint64_t> retired_{0};
   std::stop_source draining_;

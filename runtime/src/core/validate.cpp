@@ -20,8 +20,8 @@ void require_named(const char* field, Enum value, Enum last) {
 
 void validate(const ThreadOptions& threads) {
   if (threads.stack_size && *threads.stack_size < smallest_stack) {
-    fail(Errc::invalid_option, "threads.stack_size is " + std::to_string(*threads.stack_size) + " bytes: use at least " +
-                                   std::to_string(smallest_stack));
+    fail(Errc::invalid_option, "threads.stack_size is " + std::to_string(*threads.stack_size) +
+                                   " bytes: use at least " + std::to_string(smallest_stack));
   }
   require_named("threads.policy", threads.policy, ThreadPolicy::round_robin);
   if (threads.policy == ThreadPolicy::fifo || threads.policy == ThreadPolicy::round_robin) {

@@ -205,7 +205,8 @@ class Submission {
   }
 
   void* allocate() {
-    return worker_ != nullptr && &worker_->node == &home_ ? worker_->slots.allocate() : home_.pool->allocate(has_terms_ || type_.has_future);
+    return worker_ != nullptr && &worker_->node == &home_ ? worker_->slots.allocate()
+                                                          : home_.pool->allocate(has_terms_ || type_.has_future);
   }
 
   TaskRecord& make_record() {

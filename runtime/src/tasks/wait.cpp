@@ -13,7 +13,9 @@ bool ends_soon(const TaskRecord& task) noexcept {
   return false;
 }
 
-Waited outcome_of(const TaskRecord& task) noexcept { return task.completion.ended() ? Waited::ended : Waited::timed_out; }
+Waited outcome_of(const TaskRecord& task) noexcept {
+  return task.completion.ended() ? Waited::ended : Waited::timed_out;
+}
 
 Waited block(TaskRecord& task, WaitLimit limit) noexcept {
   if (ends_soon(task)) return Waited::ended;

@@ -59,7 +59,8 @@ class FifoRing {
     return head < tail_.load(seq_cst) ? cells_[head % Capacity].key.load(relaxed) : no_key;
   }
 
-  /// As `pop`, and calls `foresee(address)` for the item a few places on, if there is one, so that it can be prefetched.
+  /// As `pop`, and calls `foresee(address)` for the item a few places on, if there is one, so that it can be
+  /// prefetched.
   template <typename Foresee>
   Item* pop_foreseeing(Foresee foresee) noexcept {
     constexpr std::uint64_t ahead = 4;  // far enough for a cache line to arrive from another core

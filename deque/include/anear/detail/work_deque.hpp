@@ -117,7 +117,7 @@ class WorkDeque {
   };
 
   [[nodiscard]] Glance glance() const noexcept {
-    const Index top = top_.load(seq_cst);                  // pairs with the exchanges on `top_`
+    const Index top = top_.load(seq_cst);                    // pairs with the exchanges on `top_`
     if (top >= limit_.load(seq_cst)) return {.shut = true};  // pairs with the store in `place_window`
     return {.oldest = peek(top).tag};
   }

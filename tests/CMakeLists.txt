@@ -1,0 +1,58 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(RELACY_INCLUDE_DIR relacy/relacy.hpp REQUIRED)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+include(GoogleTest)
+
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE anear::anear GTest::gmock GTest::gtest_main)
+endfunction()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS deque/*.cpp sched/*.cpp topology/*.cpp runtime/*.cpp)
+list(FILTER unit_sources EXCLUDE REGEX allocation_test)
+add_test_program(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE rapidcheck PkgConfig::seccomp)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+if(ANEAR_BUILD_TOOLS)
+  file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
+  add_test_program(command_tests ${tool_sources})
+  target_link_libraries(command_tests PRIVATE nlohmann_json::nlohmann_json)
+  target_compile_definitions(command_tests PRIVATE ANEAR_COMMAND="$<TARGET_FILE:anear_command>"
+                                                   ANEAR_EXAMPLES="${PROJECT_SOURCE_DIR}/docs/examples")
+  add_dependencies(command_tests anear_command)
+  gtest_discover_tests(command_tests DISCOVERY_MODE PRE_TEST PROPERTIES RUN_SERIAL TRUE)
+endif()
+
+# The rest replace malloc, switch stacks, or run where a sanitizer's runtime is not.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize" OR CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize")
+  return()
+endif()
+
+add_test_program(allocation_tests runtime/allocation_test.cpp)
+gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST)
+
+foreach(model work_deque rings wake accounting)
+  add_executable(${model}_model model/${model}_test.cpp)
+  target_include_directories(${model}_model PRIVATE model ${PROJECT_SOURCE_DIR}/deque/include)
+  target_include_directories(${model}_model SYSTEM PRIVATE ${RELACY_INCLUDE_DIR})
+  target_compile_definitions(${model}_model PRIVATE ANEAR_SYNC_MODEL="sync_model.hpp")
+  # Relacy jumps between stacks, which a fortified longjmp takes for corruption, and replaces only the unsized
+  # operator delete.
+  target_compile_options(${model}_model PRIVATE -O1 -U_FORTIFY_SOURCE -fno-sized-deallocation)
+  target_link_libraries(${model}_model PRIVATE GTest::gtest_main)
+  gtest_discover_tests(${model}_model DISCOVERY_MODE PRE_TEST PROPERTIES LABELS model)
+endforeach()
+
+add_test_program(guest_tests guest/placement_test.cpp)
+foreach(shape 2x2 4x2 odd)
+  add_test(NAME Guest.${shape}
+           COMMAND ${PROJECT_SOURCE_DIR}/tools/numa-guest --shape ${shape} -- $<TARGET_FILE:guest_tests> ${shape})
+  set_tests_properties(Guest.${shape} PROPERTIES LABELS guest RUN_SERIAL TRUE ENVIRONMENT NUMA_GUEST_TIMEOUT=400)
+endforeach()
+
+add_test(NAME Package.InstalledCopyServesConsumers
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
