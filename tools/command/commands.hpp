@@ -1,0 +1,46 @@
+// The subcommands. Each returns its exit status, and throws `BadInput` for what the user must mend.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace anear::command {
+
+/// The message names the file, the line or field, and the mend.
+class BadInput : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct TopologyArguments {
+  std::optional<std::string> from;
+  std::optional<std::size_t> workers;
+  std::string cpus;
+  bool smt = false;
+  bool json = false;
+};
+
+struct RunArguments {
+  std::optional<std::string> workload;
+  std::vector<double> loads;
+  std::vector<double> rates;
+  double seconds = 20;
+  std::optional<std::size_t> workers;
+  bool json = false;
+};
+
+int show_topology(const TopologyArguments& arguments);
+int run_workload(const RunArguments& arguments);
+
+/// Replaces control characters, so that a user's text cannot break a line or drive the terminal.
+inline std::string printable(std::string text) {
+  for (char& letter : text) {
+    if (static_cast<unsigned char>(letter) < ' ' || letter == '\x7f') letter = ' ';
+  }
+  return text;
+}
+
+}  // namespace anear::command

@@ -1,0 +1,20 @@
+// Ctrl-C.
+#pragma once
+
+#include <atomic>
+#include <csignal>
+
+namespace anear::command {
+
+inline constinit std::atomic<bool> interrupted{false};
+
+/// The first SIGINT or SIGTERM sets `interrupted`. A second one ends the program.
+inline void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+}  // namespace anear::command

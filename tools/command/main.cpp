@@ -1,0 +1,100 @@
+// The anear command: its options, and how errors become an exit status.
+#include "commands.hpp"
+
+#include <anear/error.hpp>
+
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+#include <cstdio>
+
+namespace anear::command {
+namespace {
+
+constexpr int failed = 1;
+constexpr int bad_input = 2;
+
+template <typename Number>
+CLI::Validator within(Number least, Number most) {
+  const auto check = [=](const std::string& text) -> std::string {
+    Number value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most) return {};
+    return fmt::format("'{}' is not a {}number from {} to {}", text, std::is_integral_v<Number> ? "whole " : "", least, most);
+  };
+  return {check, ""};
+}
+
+int complain(const std::string& message, int status) {
+  std::fprintf(stderr, "anear: %s\n", printable(message).c_str());
+  return status;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Shows how the anear task runtime fits a machine, and how the machine serves a workload.", "anear");
+  app.set_version_flag("--version", ANEAR_VERSION);
+  app.require_subcommand(0, 1);
+  const CLI::Validator worker_count = within<std::size_t>(1, 4096);
+
+  RunArguments run;
+  CLI::App* runs = app.add_subcommand("run", "Serve a workload under rising load, beside a plain FIFO");
+  runs->add_option("workload", run.workload, "A TOML file; by default, a built-in database mix")->type_name("FILE");
+  runs->add_option("--load", run.loads, "A multiple of the measured capacity; may be repeated (default: 0.5, 1, 2, 4)")
+      ->type_name("X")
+      ->allow_extra_args(false)
+      ->check(within(0.001, 1000.0));
+  runs->add_option("--rate", run.rates, "Arrivals a second; may be repeated")
+      ->type_name("N")
+      ->allow_extra_args(false)
+      ->check(within(0.1, 1e8));
+  runs->add_option("--seconds", run.seconds, "How long to measure in all (default: 20)")
+      ->type_name("S")
+      ->check(within(0.05, 86'400.0));
+  runs->add_option("--workers", run.workers, "By default, one on each core but the one that makes the arrivals")
+      ->type_name("N")
+      ->check(worker_count);
+  runs->add_flag("--json", run.json, "Print JSON");
+
+  TopologyArguments topology;
+  CLI::App* shows = app.add_subcommand("topology", "Show the machine, its limits, and where the workers go");
+  shows->add_option("--from", topology.from, "Another machine: an hwloc XML file, or text such as 'node:2 core:4 pu:2'")
+      ->type_name("XML_FILE|SYNTHETIC");
+  shows->add_option("--workers", topology.workers, "By default, one on each usable core")
+      ->type_name("N")
+      ->check(worker_count);
+  shows->add_option("--cpus", topology.cpus, "Confine the workers to a list such as 2-7,10")->type_name("LIST");
+  shows->add_flag("--smt", topology.smt, "One worker on each hardware thread");
+  shows->add_flag("--json", topology.json, "Print JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    const char* subcommand = runs->parsed() ? "run " : shows->parsed() ? "topology " : "";
+    throw BadInput(fmt::format("{}: see `anear {}--help`", error.what(), subcommand));
+  }
+  if (runs->parsed()) return run_workload(run);
+  if (shows->parsed()) return show_topology(topology);
+  throw BadInput("no command was given: use `anear run` or `anear topology`, or see `anear --help`");
+}
+
+}  // namespace
+}  // namespace anear::command
+
+int main(int argc, char** argv) {
+  using namespace anear::command;
+  try {
+    const int status = dispatch(argc, argv);
+    return std::fflush(stdout) == 0 ? status : complain("the output could not be written", failed);
+  } catch (const BadInput& error) {
+    return complain(error.what(), bad_input);
+  } catch (const std::system_error& error) {
+    const std::string message = error.what();
+    if (error.code() != anear::Errc::invalid_option) return complain(message, failed);
+    return complain(message.substr(0, message.rfind(": " + error.code().message())), bad_input);
+  } catch (const std::exception& error) {
+    return complain(error.what(), failed);
+  }
+}

@@ -1,0 +1,93 @@
+#include "rig.hpp"
+
+#include "interrupt.hpp"
+
+#include <anear/anear.hpp>
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <random>
+#include <set>
+
+namespace anear::command {
+namespace {
+
+bool move_to(unsigned cpu) {
+  std::vector<cpu_set_t> mask(cpu / CPU_SETSIZE + 1);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  CPU_SET_S(cpu, bytes, mask.data());
+  return sched_setaffinity(0, bytes, mask.data()) == 0;
+}
+
+}  // namespace
+
+Rig::Seats Rig::choose_seats(std::optional<std::size_t> workers) {
+  Seats seats;
+  // The last core of the default plan is the generator's, and its SMT siblings stay empty.
+  const Plan by_core = seats.topology.plan();
+  const WorkerPlan& spare = by_core.workers.back();
+  seats.workers = workers.value_or(std::max<std::size_t>(by_core.workers.size() - 1, 1));
+  std::set<unsigned> others;
+  for (const WorkerPlan& worker : seats.topology.plan({.smt = true}).workers) {
+    if (worker.core != spare.core) others.insert(worker.cpu);
+  }
+  if (seats.workers <= others.size() && move_to(spare.cpu)) {
+    seats.cpus = fmt::format("{}", fmt::join(others, ","));
+    seats.generator_cpu = spare.cpu;
+  }
+  return seats;
+}
+
+Rig::Rig(const Workload& tasks, std::optional<std::size_t> workers)
+    : workload(tasks), seats_(choose_seats(workers)), bodies(tasks, seats_.workers) {}
+
+Options Rig::options() {
+  const auto keep_first = [this](const TaskError& error) {
+    if (error.exception && !failed_.exchange(true)) failure_ = error.exception;
+  };
+  return {.workers = seats_.workers, .cpus = seats_.cpus, .topology = seats_.topology, .on_error = keep_first};
+}
+
+bool Rig::stopping() const { return interrupted || failed_; }
+
+void Rig::rethrow_failure() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
+  using Clock = std::chrono::steady_clock;
+  /// A task that posts its successor, so that the runtime's own cost is counted.
+  struct alignas(128) Chain {
+    void run() {
+      rig.bodies.run(task_class, random());
+      ++count;
+      elapsed = Clock::now() - start;
+      if (elapsed < duration && !rig.stopping()) runtime.post([this] { run(); }).value();
+    }
+
+    Rig& rig;
+    Runtime& runtime;
+    std::size_t task_class;
+    Seconds duration;
+    std::mt19937_64 random;
+    Clock::time_point start = Clock::now();
+    Seconds elapsed{};
+    double count = 0;
+  };
+
+  std::vector<Chain> chains;
+  {
+    Runtime runtime(rig.options());
+    for (std::size_t worker = 0; worker < rig.workers(); ++worker) {
+      chains.push_back({rig, runtime, task_class, duration, std::mt19937_64(worker)});
+    }
+    for (Chain& chain : chains) runtime.post([&chain] { chain.run(); }).value();
+  }
+  rig.rethrow_failure();
+  double rate = 0;
+  for (const Chain& chain : chains) rate += chain.count / chain.elapsed.count();
+  return Seconds(static_cast<double>(rig.workers()) / rate);
+}
+
+}  // namespace anear::command

@@ -1,0 +1,101 @@
+// The workload format, version 1.
+#include "commands.hpp"
+#include "text_file.hpp"
+#include "toml_table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace anear::command {
+namespace {
+
+constexpr std::int64_t format_version = 1;
+constexpr std::size_t largest_file_kib = 1024;
+constexpr std::size_t most_classes = 64;
+constexpr std::size_t longest_name = 127;
+constexpr std::chrono::seconds longest_cost{10};
+constexpr std::chrono::seconds longest_deadline{60};
+
+CpuBody read_cpu(const toml::node& node) {
+  constexpr std::array<std::string_view, 4> distributions{"fixed", "uniform", "exponential", "lognormal"};
+  const TomlTable table(node, "cpu", {"mean", "distribution", "sigma"});
+  const CpuBody body{.mean = table.required(table.duration("mean", longest_cost), R"(mean = "200us")"),
+                     .distribution = static_cast<Distribution>(table.choice("distribution", distributions).value_or(0)),
+                     .sigma = table.amount("sigma", 3).value_or(1)};
+  if (table.find("sigma") != nullptr && body.distribution != Distribution::lognormal) {
+    table.reject("sigma", R"(sigma has no effect here: remove it, or set distribution = "lognormal")");
+  }
+  return body;
+}
+
+SqlBody read_sql(const toml::node& node, const std::filesystem::path& directory) {
+  const TomlTable table(node, "sql", {"database", "statement", "parameters", "writes"});
+  SqlBody body{.database = directory / table.required(table.text("database"), R"(database = "shop.db")"),
+               .statement = table.required(table.text("statement"), R"(statement = "SELECT count(*) FROM orders")"),
+               .writes = table.flag("writes").value_or(false)};
+  for (const toml::node* item : table.list("parameters")) {
+    const TomlTable range(*item, "a parameter", {"min", "max"});
+    body.parameters.push_back(
+        {range.required(range.whole_number("min"), "min = 1"), range.required(range.whole_number("max"), "max = 1000")});
+    if (body.parameters.back().min > body.parameters.back().max) range.reject("min", "min is above max: swap them");
+  }
+  return body;
+}
+
+TaskClass read_class(const toml::node& node, const Workload& earlier, const std::filesystem::path& directory) {
+  const TomlTable table(node, "a class", {"name", "share", "priority", "deadline", "cpu", "sql"});
+  TaskClass read;
+  read.name = table.required(table.text("name"), R"(name = "lookup")");
+  if (read.name.empty() || read.name.size() > longest_name) {
+    table.reject("name", fmt::format("name has {} bytes: use 1 to {}", read.name.size(), longest_name));
+  }
+  if (std::ranges::count(earlier.classes, read.name, &TaskClass::name) > 0) {
+    table.reject("name", fmt::format("the name '{}' is taken: give each class its own", read.name));
+  }
+  read.share = table.amount("share", 1e9).value_or(1);
+  if (const auto priority = table.choice("priority", priority_names)) read.priority = static_cast<Priority>(*priority);
+  read.deadline = table.required(table.duration("deadline", longest_deadline), R"(deadline = "5ms")");
+
+  const toml::node* cpu = table.find("cpu");
+  const toml::node* sql = table.find("sql");
+  if (cpu != nullptr && sql == nullptr) {
+    read.body = read_cpu(*cpu);
+  } else if (sql != nullptr && cpu == nullptr) {
+    read.body = read_sql(*sql, directory);
+  } else {
+    table.reject("sql", R"(a class needs one body: give it either cpu = { mean = "200us" } or sql = { ... })");
+  }
+  read.origin = table.where(cpu != nullptr ? "cpu" : "sql");
+  return read;
+}
+
+toml::table parse(const std::filesystem::path& path) {
+  try {
+    return toml::parse(read_text(path, largest_file_kib), path.string());
+  } catch (const toml::parse_error& error) {
+    throw BadInput(fmt::format(R"({}:{}: {}: write TOML, with text and times in straight quotes, as in deadline = "5ms")",
+                               path.string(), error.source().begin.line, error.description()));
+  }
+}
+
+}  // namespace
+
+Workload read_workload(const std::filesystem::path& path) {
+  const toml::table document = parse(path);
+  // A later version may have keys that this one does not, so say that first.
+  if (const auto* version = document.get("version"); version != nullptr && version->value_exact<std::int64_t>() != format_version) {
+    throw BadInput(fmt::format("{}:{}: this anear reads version {} of the format: write version = {}, or upgrade anear",
+                               path.string(), version->source().begin.line, format_version, format_version));
+  }
+  const TomlTable table(document, "the workload", {"version", "class"});
+  const std::vector<const toml::node*> classes = table.list("class");
+  if (classes.empty() || classes.size() > most_classes) {
+    table.reject("class", fmt::format("there are {} classes: write 1 to {} [[class]] tables", classes.size(), most_classes));
+  }
+  Workload workload{.title = path.string(), .classes = {}};
+  for (const toml::node* node : classes) workload.classes.push_back(read_class(*node, workload, path.parent_path()));
+  return workload;
+}
+
+}  // namespace anear::command
