@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_path(RELACY_INCLUDE_DIR relacy/relacy.hpp REQUIRED)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 include(GoogleTest)
+add_compile_options(-O1)  # quicker to compile; the library keeps its own level
 
 function(add_test_program name)
   add_executable(${name} ${ARGN})
@@ -42,7 +43,7 @@ foreach(model work_deque rings wake accounting)
   target_compile_definitions(${model}_model PRIVATE ANEAR_SYNC_MODEL="sync_model.hpp")
   # Relacy jumps between stacks, which a fortified longjmp takes for corruption, and replaces only the unsized
   # operator delete.
-  target_compile_options(${model}_model PRIVATE -O1 -U_FORTIFY_SOURCE -fno-sized-deallocation)
+  target_compile_options(${model}_model PRIVATE -U_FORTIFY_SOURCE -fno-sized-deallocation)
   target_link_libraries(${model}_model PRIVATE GTest::gtest_main)
   gtest_discover_tests(${model}_model DISCOVERY_MODE PRE_TEST PROPERTIES LABELS model)
 endforeach()

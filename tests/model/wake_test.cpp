@@ -100,7 +100,7 @@ using Mixed = TwoNodes<Submission{0, Work::bound}, Submission{1, Work::movable},
 struct Helping {
   static constexpr int threads = 2;
 
-  Helping() { stolen.assign(&latch, &root, false); }
+  Helping() { stolen.assign(&latch, &root, false, 0); }
 
   void run(unsigned thread) {
     const auto descends = [this](const Lineage& tag) { return tag.descends_from(latch); };

@@ -46,11 +46,12 @@ BuiltinMix::BuiltinMix() {
 
 Workload BuiltinMix::workload() const {
   const SqlBody lookup{database_, "SELECT customer, amount, note FROM orders WHERE id = ?", {{1, orders}}};
-  const SqlBody report{
-      database_,
-      "SELECT count(*), sum(amount), max(customer) FROM orders WHERE id >= ?1 AND id < ?1 + " + std::to_string(report_rows),
-      {{1, orders - report_rows}}};
-  return {title, {{"lookup", 97, Priority::high, 2ms, lookup, title}, {"report", 3, Priority::low, 50ms, report, title}}};
+  const SqlBody report{database_,
+                       "SELECT count(*), sum(amount), max(customer) FROM orders WHERE id >= ?1 AND id < ?1 + " +
+                           std::to_string(report_rows),
+                       {{1, orders - report_rows}}};
+  return {title,
+          {{"lookup", 97, Priority::high, 2ms, lookup, title}, {"report", 3, Priority::low, 50ms, report, title}}};
 }
 
 }  // namespace anear::command

@@ -10,7 +10,7 @@ inline constinit std::atomic<bool> interrupted{false};
 
 /// The first SIGINT or SIGTERM sets `interrupted`. A second one ends the program.
 inline void catch_interrupts() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { interrupted = true; };
   action.sa_flags = static_cast<int>(SA_RESETHAND);
   sigaction(SIGINT, &action, nullptr);

@@ -15,7 +15,8 @@ namespace anear::command {
 class ProgressBar {
  public:
   explicit ProgressBar(Seconds expected) {
-    if (isatty(STDERR_FILENO) != 0) thread_ = std::jthread([this, expected](const std::stop_token& stop) { draw(expected, stop); });
+    if (isatty(STDERR_FILENO) != 0)
+      thread_ = std::jthread([this, expected](const std::stop_token& stop) { draw(expected, stop); });
   }
 
   void show(std::string label) {
@@ -30,8 +31,9 @@ class ProgressBar {
     std::condition_variable_any stopped;
     for (std::unique_lock lock(mutex_); !stop.stop_requested();) {
       const double done = std::min((std::chrono::steady_clock::now() - start) / expected, 0.99);
-      const std::string line = fmt::format("\r[{:<{}}] {:2.0f}%  {}\033[K", std::string(static_cast<std::size_t>(done * width), '#'),
-                                           width, 100 * done, label_);
+      const std::string line =
+          fmt::format("\r[{:<{}}] {:2.0f}%  {}\033[K", std::string(static_cast<std::size_t>(done * width), '#'), width,
+                      100 * done, label_);
       lock.unlock();
       std::fputs(line.c_str(), stderr);
       lock.lock();

@@ -69,7 +69,8 @@ void print_run(const Workload& workload, const RunResult& run) {
                run.arrivals_for.count(), as_time(run.generator_lag.quantile(0.99)));
     print_line("order", "class", "offered", "on time", "late", "refused", "evicted", "goodput", "p50", "p99", "p99.9");
   }
-  for (std::size_t index = 0; index < run.classes.size(); ++index) print_row(workload.classes[index].name, run.classes[index]);
+  for (std::size_t index = 0; index < run.classes.size(); ++index)
+    print_row(workload.classes[index].name, run.classes[index]);
   if (run.classes.size() > 1) print_row("(all)", run.total());
 }
 
@@ -79,7 +80,9 @@ void print_table(const Workload& workload, const Results& results) {
   print_heading(workload, results);
   for (const RunResult& run : results.runs) print_run(workload, run);
   if (!results.runs.empty()) {
-    fmt::print("\nGoodput: time spent on tasks that met their deadline, over the work offered or the workers' time if less.\n");
+    fmt::print(
+        "\nGoodput: time spent on tasks that met their deadline, over the work offered or the workers' time if "
+        "less.\n");
   }
   if (results.interrupted) fmt::print("Interrupted: this is what was measured so far.\n");
 }

@@ -16,7 +16,8 @@ using Seconds = std::chrono::duration<double>;
 class Histogram {
  public:
   void add(Nanos time) {
-    const auto bucket = static_cast<std::size_t>(per_e * std::log(static_cast<double>(std::max(time, Nanos(1)).count())));
+    const auto bucket =
+        static_cast<std::size_t>(per_e * std::log(static_cast<double>(std::max(time, Nanos(1)).count())));
     if (bucket >= counts_.size()) counts_.resize(bucket + 1);
     ++counts_[bucket];
     ++total_;

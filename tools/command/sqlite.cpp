@@ -32,7 +32,8 @@ SqlStatement::SqlStatement(const SqlBody& body, std::string origin) : origin_(st
   connection_.reset(connection);
   sqlite3_busy_timeout(connection, static_cast<int>(std::chrono::milliseconds(longest_run).count()));
   if (status == SQLITE_OK) {
-    status = sqlite3_exec(connection, "PRAGMA mmap_size = 1073741824; PRAGMA schema_version", nullptr, nullptr, nullptr);
+    status =
+        sqlite3_exec(connection, "PRAGMA mmap_size = 1073741824; PRAGMA schema_version", nullptr, nullptr, nullptr);
   }
   if (status != SQLITE_OK) {
     reject(fmt::format("database {}: {}: name a SQLite file, from the workload's folder", body.database.string(),

@@ -51,10 +51,12 @@ std::string read_text(const std::filesystem::path& path, std::size_t most_kib) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes(most_kib * 1024 + 1, '\0');
   if (file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()))) {
-    throw BadInput(fmt::format("{} is over the limit of {} KiB: check that it is the right file", path.string(), most_kib));
+    throw BadInput(
+        fmt::format("{} is over the limit of {} KiB: check that it is the right file", path.string(), most_kib));
   }
   if (!file.eof()) {
-    throw BadInput(fmt::format("{} cannot be read ({}): check the path", path.string(), std::generic_category().message(errno)));
+    throw BadInput(
+        fmt::format("{} cannot be read ({}): check the path", path.string(), std::generic_category().message(errno)));
   }
   bytes.resize(static_cast<std::size_t>(file.gcount()));
   const std::optional<std::string> text = decode(bytes);

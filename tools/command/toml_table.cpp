@@ -26,8 +26,8 @@ std::string folded(std::string text) {
 }
 
 std::optional<double> nanoseconds_in(const std::string& text) {
-  const std::map<std::string_view, double> units{{"ns", 1},   {"us", 1e3}, {"\u00B5s", 1e3}, {"\u03BCs", 1e3},
-                                                 {"ms", 1e6}, {"s", 1e9}};
+  const std::map<std::string_view, double> units{{"ns", 1},        {"us", 1e3}, {"\u00B5s", 1e3},
+                                                 {"\u03BCs", 1e3}, {"ms", 1e6}, {"s", 1e9}};
   double count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   const auto unit = units.find(end);
@@ -94,11 +94,13 @@ std::optional<double> TomlTable::amount(std::string_view key, double most) const
 }
 
 std::optional<Nanos> TomlTable::duration(std::string_view key, std::chrono::seconds most) const {
-  const std::string mend = fmt::format(R"(write a time like "1.5ms", in ns, us, ms or s, from 1ns to {}s)", most.count());
+  const std::string mend =
+      fmt::format(R"(write a time like "1.5ms", in ns, us, ms or s, from 1ns to {}s)", most.count());
   const std::optional<std::string> written = exactly<std::string>(key, mend);
   if (!written) return std::nullopt;
   const double nanoseconds = nanoseconds_in(folded(*written)).value_or(0);
-  if (nanoseconds >= 1 && nanoseconds <= static_cast<double>(Nanos(most).count())) return Nanos(std::llround(nanoseconds));
+  if (nanoseconds >= 1 && nanoseconds <= static_cast<double>(Nanos(most).count()))
+    return Nanos(std::llround(nanoseconds));
   reject_value(key, mend);
 }
 

@@ -14,8 +14,8 @@ namespace {
 Topology load(const std::optional<std::string>& from) {
   if (!from) return Topology::discover();
   std::error_code unreadable;
-  const bool is_file = std::filesystem::exists(*from, unreadable) || from->ends_with(".xml") ||
-                       from->find('/') != std::string::npos;
+  const bool is_file =
+      std::filesystem::exists(*from, unreadable) || from->ends_with(".xml") || from->find('/') != std::string::npos;
   return is_file ? Topology::from_xml(*from) : Topology::synthetic(*from);
 }
 
@@ -31,11 +31,15 @@ void print_json(const Topology& topology, const Plan& plan) {
             {"cores", topology.core_count()},
             {"cpus", topology.cpu_count()},
             {"limits",
-             {{"cpuset", limits.cpuset}, {"affinity", limits.affinity}, {"quota", limits.quota ? Json(*limits.quota) : Json()}}},
+             {{"cpuset", limits.cpuset},
+              {"affinity", limits.affinity},
+              {"quota", limits.quota ? Json(*limits.quota) : Json()}}},
             {"pinning", name_of(plan.pinning)}};
   for (const NodeInfo& node : topology.nodes()) {
-    json["nodes"].push_back(
-        {{"node", node.number}, {"memory_bytes", node.memory_bytes}, {"cpus", node.cpus}, {"distances", node.distances}});
+    json["nodes"].push_back({{"node", node.number},
+                             {"memory_bytes", node.memory_bytes},
+                             {"cpus", node.cpus},
+                             {"distances", node.distances}});
   }
   for (const WorkerPlan& worker : plan.workers) {
     json["workers"].push_back({{"cpu", worker.cpu},
@@ -70,8 +74,9 @@ void print_text(const Topology& topology, const Plan& plan) {
              count_of(topology.nodes().size(), "node"), count_of(topology.core_count(), "core"),
              count_of(topology.cpu_count(), "CPU"));
   for (const NodeInfo& node : topology.nodes()) {
-    fmt::print("  node {}: {:.1f} GiB, {}, distances {}\n", node.number, static_cast<double>(node.memory_bytes) / 0x1p30,
-               node.cpus.empty() ? "no CPU" : "CPUs " + node.cpus, fmt::join(node.distances, " "));
+    fmt::print("  node {}: {:.1f} GiB, {}, distances {}\n", node.number,
+               static_cast<double>(node.memory_bytes) / 0x1p30, node.cpus.empty() ? "no CPU" : "CPUs " + node.cpus,
+               fmt::join(node.distances, " "));
   }
   const CpuLimits& limits = topology.limits();
   fmt::print("\nLimits\n  cpuset:    {}\n  affinity:  {}\n  CPU quota: {}\n", limits.cpuset, limits.affinity,

@@ -36,8 +36,8 @@ SqlBody read_sql(const toml::node& node, const std::filesystem::path& directory)
                .writes = table.flag("writes").value_or(false)};
   for (const toml::node* item : table.list("parameters")) {
     const TomlTable range(*item, "a parameter", {"min", "max"});
-    body.parameters.push_back(
-        {range.required(range.whole_number("min"), "min = 1"), range.required(range.whole_number("max"), "max = 1000")});
+    body.parameters.push_back({range.required(range.whole_number("min"), "min = 1"),
+                               range.required(range.whole_number("max"), "max = 1000")});
     if (body.parameters.back().min > body.parameters.back().max) range.reject("min", "min is above max: swap them");
   }
   return body;
@@ -74,8 +74,9 @@ toml::table parse(const std::filesystem::path& path) {
   try {
     return toml::parse(read_text(path, largest_file_kib), path.string());
   } catch (const toml::parse_error& error) {
-    throw BadInput(fmt::format(R"({}:{}: {}: write TOML, with text and times in straight quotes, as in deadline = "5ms")",
-                               path.string(), error.source().begin.line, error.description()));
+    throw BadInput(
+        fmt::format(R"({}:{}: {}: write TOML, with text and times in straight quotes, as in deadline = "5ms")",
+                    path.string(), error.source().begin.line, error.description()));
   }
 }
 
@@ -84,14 +85,16 @@ toml::table parse(const std::filesystem::path& path) {
 Workload read_workload(const std::filesystem::path& path) {
   const toml::table document = parse(path);
   // A later version may have keys that this one does not, so say that first.
-  if (const auto* version = document.get("version"); version != nullptr && version->value_exact<std::int64_t>() != format_version) {
+  if (const auto* version = document.get("version");
+      version != nullptr && version->value_exact<std::int64_t>() != format_version) {
     throw BadInput(fmt::format("{}:{}: this anear reads version {} of the format: write version = {}, or upgrade anear",
                                path.string(), version->source().begin.line, format_version, format_version));
   }
   const TomlTable table(document, "the workload", {"version", "class"});
   const std::vector<const toml::node*> classes = table.list("class");
   if (classes.empty() || classes.size() > most_classes) {
-    table.reject("class", fmt::format("there are {} classes: write 1 to {} [[class]] tables", classes.size(), most_classes));
+    table.reject("class",
+                 fmt::format("there are {} classes: write 1 to {} [[class]] tables", classes.size(), most_classes));
   }
   Workload workload{.title = path.string(), .classes = {}};
   for (const toml::node* node : classes) workload.classes.push_back(read_class(*node, workload, path.parent_path()));

@@ -1,8 +1,8 @@
 // Parallelism inside a task. Elsewhere these throw `not_in_task`.
 //
-// Children share their task's deadline and place, and are never refused: on a full deque they run in the caller. So
-// they may run one after another, and must not wait for each other. While a call waits, its worker runs only jobs that
-// descend from it, which makes it safe to hold a lock across one.
+// Children share their task's priority, deadline and place, and are never refused: on a full deque they run in the
+// caller. So they may run one after another, and must not wait for each other. While a call waits, its worker runs only
+// jobs that descend from it, which makes it safe to hold a lock across one.
 #pragma once
 
 #include <anear/detail/fork.hpp>

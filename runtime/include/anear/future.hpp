@@ -12,7 +12,7 @@ namespace anear {
 
 class Runtime;
 
-/// What a task may return: nothing, or an object that can be moved.
+/// What a task may return: nothing, or an object that can be moved. If that move throws, the task has failed.
 template <typename T>
 concept TaskValue = std::is_void_v<T> || (std::is_object_v<T> && std::move_constructible<T>);
 
@@ -90,7 +90,9 @@ class Future {
       detail::free_slot(&record);
       throw;
     }
-    record.notify = [](detail::Observer& self, std::error_code code) { self.storage.consume<Stored>(code); };
+    record.notify = [](detail::Observer& self, std::error_code code) {
+      self.storage.consume<Stored>(std::error_code(code));
+    };
     detail::attach_observer(*task_, record);
   }
 

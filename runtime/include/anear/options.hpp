@@ -75,6 +75,7 @@ struct Options {
   /// Makes the constructor throw where it would otherwise do without something and say so in `status()`.
   bool strict = false;
   /// Called from any thread, under no lock, and must not block. The default is a rate-limited line on stderr.
+  /// A future's destructor may call it, so it can still be running there when `~Runtime` returns.
   std::function<void(const TaskError&)> on_error{};
 };
 

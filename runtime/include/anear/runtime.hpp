@@ -21,6 +21,9 @@ namespace detail {
 template <typename F>
 using ValueOf = std::remove_cvref_t<std::invoke_result_t<F&>>;
 
+template <typename F>
+concept ReturnsTaskValue = TaskValue<ValueOf<F>> && std::convertible_to<std::invoke_result_t<F&>, ValueOf<F>>;
+
 }  // namespace detail
 
 /// A callable that takes nothing, and that the runtime can keep by moving or copying it.
@@ -37,11 +40,12 @@ class Runtime {
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   /// Runs what is queued, and joins every thread. From one of its own tasks it cannot, and ends the program.
+  /// Every other call must have returned, even a `post` whose task has already run.
   ~Runtime();
 
   /// Queues a task, or says why not. A refused callable is not moved from.
   template <TaskCallable F>
-    requires TaskValue<detail::ValueOf<std::decay_t<F>>>
+    requires detail::ReturnsTaskValue<std::decay_t<F>>
   Result<Future<detail::ValueOf<std::decay_t<F>>>> submit(F&& callable, const TaskOptions& options = {}) {
     using Value = detail::ValueOf<std::decay_t<F>>;
     const detail::Admitted admitted = queue<Value, true>(std::forward<F>(callable), options);
@@ -60,7 +64,7 @@ class Runtime {
   /// Runs a task and returns its value, or throws its exception or its refusal. The callable is used where it stands,
   /// and never after this returns.
   template <typename F>
-    requires std::invocable<F&> && TaskValue<detail::ValueOf<F>>
+    requires std::invocable<F&> && detail::ReturnsTaskValue<F>
   detail::ValueOf<F> run(F&& callable, const TaskOptions& options = {}) {  // NOLINT(*-missing-std-forward): borrowed
     auto future = submit(std::reference_wrapper<std::remove_reference_t<F>>(callable), options).value();
     if (detail::outlast_task(*future.task_) == detail::Waited::would_deadlock) detail::throw_would_deadlock();

@@ -33,11 +33,13 @@ bool Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
 Waited Caller::drive(const Condition& done, WaitLimit limit) {
   const auto stuck = [&] { return limit == no_limit && (is_this_thread() || (!busy() && core_.paused())); };
   const auto over = [&] { return done() || stuck(); };
-  while (!over() && !has_passed(limit)) {
+  // Another thread can make `done` false again, so the answer that ends the loop is the one that counts.
+  while (!done()) {
+    if (stuck()) return done() ? Waited::ended : Waited::would_deadlock;
+    if (has_passed(limit)) return Waited::timed_out;
     if (!step()) wait_for_turn(std::ref(over), limit);
   }
-  if (done()) return Waited::ended;
-  return limit == no_limit ? Waited::would_deadlock : Waited::timed_out;
+  return Waited::ended;
 }
 
 void Caller::require_outside(const char* call) const {

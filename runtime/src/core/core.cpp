@@ -85,6 +85,7 @@ Work Core::survey(std::size_t node) const noexcept {
 }
 
 void Core::cancel(TaskRecord& task) noexcept {
+  const Insiders::Entry running_user_code(insiders);
   leave_backlog(home_of(task), task);
   credits.give_back(home_of(task).index);
   task.type->drop_callable(task);
@@ -141,7 +142,7 @@ bool Core::idle() const noexcept {
 }
 
 Result<void> Core::wait_idle(Duration timeout) {
-  if (current_worker() != nullptr) return Errc::would_deadlock;
+  if (called_from_inside()) return Errc::would_deadlock;
   const auto is_idle = [this] { return idle(); };
   if (!caller_driven()) {
     return is_idle() || progress.wait_until(is_idle, limit_after(timeout)) ? Result<void>() : Errc::timed_out;
@@ -152,9 +153,7 @@ Result<void> Core::wait_idle(Duration timeout) {
 }
 
 Result<void> Core::shutdown(Duration timeout) {
-  if (current_worker() != nullptr || threads_.includes_this_thread() || caller.is_this_thread()) {
-    return Errc::would_deadlock;
-  }
+  if (called_from_inside()) return Errc::would_deadlock;
   enter(Phase::draining);
   set_paused(false);
   credits.room().notify();

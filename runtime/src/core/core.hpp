@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/caller.hpp"
+#include "core/insiders.hpp"
 #include "core/layout.hpp"
 #include "core/reporter.hpp"
 #include "queues/node.hpp"
@@ -41,14 +42,15 @@ class Core {
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
 
   /// The worker that this thread is, if it is one of ours.
-  [[nodiscard]] Worker* current_worker() const noexcept {
-    Worker* worker = Worker::current();
-    return worker != nullptr && &worker->core == this ? worker : nullptr;
-  }
+  [[nodiscard]] Worker* current_worker() const noexcept { return Worker::current_of(this); }
   [[nodiscard]] Node& home_of(const TaskRecord& task) const noexcept { return *nodes[SlotPool::of(&task).home.node]; }
 
   /// Queues a task on its node, and finds it a worker.
   void push(Node& node, TaskRecord& task) noexcept;
+  /// Under `Execution::caller`, where every waiter sleeps on `progress`, tells them that something has changed.
+  void notify_callers() noexcept {
+    if (caller_driven()) progress.notify();
+  }
   /// What a searcher would find on a node.
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
   /// Ends a claimed task unstarted, from any thread.
@@ -76,9 +78,13 @@ class Core {
 
   alignas(apart) BlockedWorkers blocked;
   Caller caller{*this};
+  Insiders insiders;  ///< the workers' threads, hooks included, and any thread that is cancelling a task
 
  private:
   [[nodiscard]] bool idle() const noexcept;
+  [[nodiscard]] bool called_from_inside() const noexcept {
+    return current_worker() != nullptr || insiders.include_this_thread() || caller.is_this_thread();
+  }
   void enter(Phase next);
   void cancel_queued() noexcept;
 

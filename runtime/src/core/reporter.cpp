@@ -39,7 +39,7 @@ void Reporter::report(const TaskError& error) noexcept {
   print(error);
 }
 
-void Reporter::print(const TaskError& error) noexcept {
+bool Reporter::may_print() noexcept {
   const std::lock_guard lock(mutex_);
   if (const TimePoint now = std::chrono::steady_clock::now(); now >= second_ends_) {
     print_skipped();
@@ -48,13 +48,18 @@ void Reporter::print(const TaskError& error) noexcept {
   }
   if (lines_left_ == 0) {
     ++skipped_;
-    return;
+    return false;
   }
   --lines_left_;
+  return true;
+}
+
+void Reporter::print(const TaskError& error) noexcept {
+  if (!may_print()) return;
   try {
     std::fprintf(stderr, "%s\n", describe(error).c_str());
   } catch (const std::bad_alloc&) {
-    ++skipped_;
+    std::fprintf(stderr, "anear: a task ended with E%d\n", error.code.value());
   }
 }
 

@@ -19,6 +19,7 @@ class Reporter {
   void report(const TaskError& error) noexcept;
 
  private:
+  bool may_print() noexcept;
   void print(const TaskError& error) noexcept;
   void print_skipped() noexcept;
 

@@ -26,9 +26,10 @@ struct Node {
   Backlog backlog;
   CostTable costs;
 
-  // This node's entry in the root of the heap. Other nodes read it before each start, so unlike the head key it changes
-  // seldom: submitters only lower it, and it is reset by the worker that it sends here for nothing.
-  alignas(apart) Floor best_rank;  ///< no movable task has a more urgent rank
+  // This node's entry in the root of the heap, which every worker reads before each start. Unlike the head key, these
+  // stand still under a steady load: they are only lowered, until a worker that they misled resets them.
+  alignas(apart) Floor best_rank;  ///< no movable task in the queue has a more urgent rank
+  Floor best_held_rank;            ///< nor has anything that can be stolen from its workers
   Floor first_risk;                ///< when to look for a movable task that would miss its deadline here
 
   alignas(apart) Atomic<std::uint64_t> rejected{0};  ///< not counting `shed`

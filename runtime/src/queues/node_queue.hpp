@@ -59,7 +59,9 @@ class NodeQueue {
   /// The most urgent task within the reach of a look that was just taken, if its key is `at_most` that.
   TaskRecord* take(const Head& seen, Key at_most = no_key) noexcept {
     if (TaskRecord* task = pop_ready(std::min(seen.unstaged, at_most))) return task;
-    return seen.unstaged != no_key && seen.unstaged <= at_most ? take_locked(seen.reach, at_most) : nullptr;
+    // Even if only staged tasks were seen: they may be on their way back into the heap.
+    if (seen.best == no_key || seen.best > at_most || paused_.load(relaxed)) return nullptr;
+    return take_locked(seen.reach, at_most);
   }
   TaskRecord* take(Reach reach, Key at_most = no_key) noexcept { return take(head(reach), at_most); }
 

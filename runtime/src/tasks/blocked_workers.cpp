@@ -9,8 +9,14 @@ namespace anear::detail {
 template <typename Matches>
 bool BlockedWorkers::stuck_below(Matches matches) const noexcept {
   for (const Wait* wait = first_; wait != nullptr; wait = wait->next) {
-    for (const Frame* frame = &wait->frame; wait->stuck && frame != nullptr; frame = Frame::of(frame->parent())) {
-      if (matches(*frame)) return true;
+    if (!wait->stuck) continue;
+    for (const Frame& own : wait->worker.frames()) {
+      if (matches(own)) return true;
+      // Its ancestors, as far as they are on other stacks.
+      for (const Frame* frame = Frame::of(own.parent()); frame != nullptr && frame->worker != own.worker;
+           frame = Frame::of(frame->parent())) {
+        if (matches(*frame)) return true;
+      }
     }
   }
   return false;

@@ -7,14 +7,14 @@
 
 namespace anear::detail {
 
-struct Frame;
+class Worker;
 
 /// Thread-safe.
 class BlockedWorkers {
  public:
   /// One blocked worker. It lives on that worker's stack.
   struct Wait {
-    const Frame& frame;  ///< what the worker was running
+    const Worker& worker;
     TaskRecord& task;
     bool timed;
     bool may_run_in_place;  ///< once the runtime resumes

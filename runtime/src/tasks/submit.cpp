@@ -26,7 +26,8 @@ constexpr std::uint64_t tiny_sample = 16;
 /// The answers to admission's questions, for one task.
 class Prospects {
  public:
-  Prospects(Core& core, Node& home, Key key, bool bound) : core_(core), home_(home), key_(key), bound_(bound) {}
+  Prospects(Core& core, Node& home, Key key, bool bound, std::uint64_t own_credits)
+      : core_(core), home_(home), key_(key), bound_(bound), own_credits_(own_credits) {}
 
   bool level_clears_within(float budget) {
     const std::size_t level = level_of(key_);
@@ -41,7 +42,7 @@ class Prospects {
 
   [[nodiscard]] bool has_idle_worker() const {
     if (core_.paused()) return false;
-    if (core_.caller_driven()) return core_.credits.in_use() == 0 && !core_.caller.busy();
+    if (core_.caller_driven()) return core_.credits.in_use() == own_credits_ && !core_.caller.busy();
     const auto has_idle = [this](const Node* node) { return core_.sleepers.has_idle(node->index); };
     return has_idle(&home_) || (!bound_ && std::ranges::any_of(home_.neighbours, has_idle));
   }
@@ -59,6 +60,7 @@ class Prospects {
   Node& home_;
   Key key_;
   bool bound_;
+  std::uint64_t own_credits_;
 };
 
 CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
@@ -157,7 +159,8 @@ class Submission {
     for (std::size_t seen = core_.costed_levels.load(relaxed); seen < levels;) {
       core_.costed_levels.compare_exchange_weak(seen, levels, relaxed);
     }
-    return reason_to_refuse(demand_, now, Prospects(core_, home_, key_, bound()));
+    return reason_to_refuse(demand_, now,
+                            Prospects(core_, home_, key_, bound(), ticket_ != Credits::no_ticket ? 1 : 0));
   }
 
   bool take_credit() {

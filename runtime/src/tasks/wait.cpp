@@ -30,8 +30,7 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
   const bool may_run_here = worker.may_run_in_place(task);
   const auto ran_here = [&] {
     if (!may_run_here || core.paused() || !task.completion.claim()) return false;
-    TimePoint now = never;
-    worker.start(task, now);
+    worker.start_in_place(task);
     return true;
   };
   if (ran_here() || ends_soon(task)) return Waited::ended;
@@ -39,7 +38,7 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
 
   for (bool in_time = true; in_time && !task.completion.ended() && !ran_here();) {
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
-    BlockedWorkers::Wait wait{*Frame::of(worker.lineage), task, limit != no_limit, may_run_here};
+    BlockedWorkers::Wait wait{worker, task, limit != no_limit, may_run_here};
     if (!core.blocked.enter(core, wait, !outlasts || !task.completion.claimed())) return Waited::would_deadlock;
     // From here on a resume nudges this wait; one that came before shows now.
     if (!may_run_here || core.paused() || task.completion.claimed()) in_time = task.completion.sleep(prepared, limit);
@@ -50,7 +49,7 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
 
 Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
   const SlotPool::Home& home = SlotPool::of(&task).home;
-  if (Worker* worker = Worker::current(); worker != nullptr && &worker->core == home.address) {
+  if (Worker* worker = Worker::current_of(home.address)) {
     return wait_on_worker(*worker, task, limit, outlasts);
   }
   if (const std::shared_ptr<Core> core = home.caller_driven ? home.core.lock() : nullptr) {

@@ -32,7 +32,8 @@ Outcome skip(TaskRecord& task, Errc reason) noexcept {
 Outcome call_timed(const Core& core, Node& home, TaskRecord& task, TimePoint start) noexcept {
   const Demand demand = task.terms.demand();
   if (task.terms.drops_on_miss && reason_to_evict(demand, start, true) != no_reason) {
-    const bool others_wait = home.queue.best_key(Reach::all) != no_key;
+    const bool has_idle_worker = !core.caller_driven() && core.sleepers.has_idle(home.index);
+    const bool others_wait = !has_idle_worker && home.queue.best_key(Reach::all) != no_key && core.credits.in_use() > 0;
     if (const Errc reason = reason_to_evict(demand, start, others_wait); reason != no_reason) return skip(task, reason);
   }
   Outcome outcome = call(task);
@@ -61,6 +62,7 @@ bool Worker::may_run_in_place(const TaskRecord& task) const noexcept {
   tally.started.bump();
   leave_backlog(home, task);
   core.credits.give_back(node.index);
+  core.notify_callers();
   {
     const Nested frame(*this, task, nullptr, lineage);
     Outcome outcome = decide(core, home, task, now);
@@ -71,6 +73,14 @@ bool Worker::may_run_in_place(const TaskRecord& task) const noexcept {
     end_task(task, outcome.ending, std::move(outcome.exception));
   }
   tally.retired.bump();
+}
+
+void Worker::start_in_place(TaskRecord& task) noexcept {
+  ForkContext* const innermost = std::exchange(current_context, this);
+  TimePoint now = never;
+  start(task, now);
+  current_context = innermost;
+  core.notify_callers();
 }
 
 /// False if the entry was only a husk.

@@ -4,18 +4,8 @@
 namespace anear::detail {
 namespace {
 
-/// Returns the child's scope, which still counts it.
-ScopeState& run_child(Worker& worker, Job& job) noexcept {
-  auto& child = static_cast<ScopeJob&>(job);
-  ScopeState& scope = *child.scope;
-  try {
-    child.consume(child);
-  } catch (...) {
-    scope.keep_exception();
-  }
-  worker.slots.free(&child);
-  return scope;
-}
+/// How far down the stack a child looks for a running sibling.
+constexpr int nested_scopes_searched = 4;
 
 std::exception_ptr exception_from(Job& job) noexcept {
   try {
@@ -37,6 +27,7 @@ Work Worker::stealable_forks() const noexcept {
 void Worker::announce_forks(const Lineage& origin) const noexcept {
   const Work work = stealable_forks();
   if (work == Work::none) return;
+  node.best_held_rank.lower(origin.rank());
   core.sleepers.announce(node.index, work);
   origin.any_fork([](const ForkLatch* fork, const Lineage& its_owner) {
     Frame::of(&its_owner)->worker->fork_waiter_.wake(fork);
@@ -54,11 +45,58 @@ void Worker::count_child(ScopeState& scope, std::int64_t change) noexcept {
   }
 }
 
+bool Worker::try_push_child(ScopeJob& child) noexcept {
+  const ForkDeque::Push pushed = forks.push_shared(&child, lineage);
+  if (pushed == ForkDeque::Push::first) announce_forks(*lineage);
+  return pushed != ForkDeque::Push::full;
+}
+
+void Worker::push_child(ScopeJob& child) noexcept {
+  if (!try_push_child(child)) finish_child(child);
+}
+
+/// Runs the child, which its scope still counts afterwards, and then deals with the siblings that were left to it.
+void Worker::run_child(ScopeJob& child) noexcept {
+  ScopeState& scope = *child.scope;
+  const auto consume = [&](ScopeJob& job) {
+    try {
+      job.consume(job);
+    } catch (...) {
+      scope.keep_exception();
+    }
+    slots.free(&job);
+  };
+  RunningChild running{&scope, running_child_};
+  running_child_ = &running;
+  consume(child);
+  while (running.deferred != nullptr) {
+    ScopeJob& sibling = *std::exchange(running.deferred, running.deferred->next);
+    if (try_push_child(sibling)) continue;
+    consume(sibling);
+    count_child(scope, -1);
+  }
+  running_child_ = running.outer;
+}
+
+void Worker::finish_child(ScopeJob& child) noexcept {
+  // Children that spawn siblings, as in a graph search, would otherwise nest without bound.
+  RunningChild* running = running_child_;
+  for (int step = 0; running != nullptr && step < nested_scopes_searched; ++step, running = running->outer) {
+    if (running->scope == child.scope) {
+      child.next = std::exchange(running->deferred, &child);
+      return;
+    }
+  }
+  ScopeState& scope = *child.scope;
+  run_child(child);
+  count_child(scope, -1);
+}
+
 bool Worker::run_own_children(ForkDeque::Index floor, const Job* wanted) noexcept {
   // A join pops its own job before it returns, so any other job here was spawned on a scope.
   while (Job* job = forks.pop(floor)) {
     if (job == wanted) return true;
-    count_child(run_child(*this, *job), -1);
+    finish_child(static_cast<ScopeJob&>(*job));
   }
   return false;
 }
@@ -72,7 +110,7 @@ void Worker::run_stolen(const Catch& stolen) noexcept {
   if (job.call == nullptr) {
     ScopeState& scope = *static_cast<ScopeJob&>(job).scope;
     const Nested frame(*this, *Frame::of(scope.lineage)->task, &scope.latch, scope.lineage);
-    run_child(*this, job);
+    run_child(static_cast<ScopeJob&>(job));
     run_own_children(floor);
     count_child(scope, -1);
   } else {
@@ -154,9 +192,7 @@ ScopeJob& allocate_child(ScopeState& scope) {
 void spawn_child(ScopeJob& job) noexcept {
   Worker& worker = *Worker::current();
   worker.count_child(*job.scope, 1);
-  const ForkDeque::Push pushed = worker.forks.push_shared(&job, worker.lineage);
-  if (pushed == ForkDeque::Push::first) announce_fork(worker);
-  if (pushed == ForkDeque::Push::full) worker.count_child(run_child(worker, job), -1);
+  worker.push_child(job);
 }
 
 void close_scope(ScopeState& scope) {

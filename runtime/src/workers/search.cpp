@@ -7,8 +7,6 @@ namespace {
 
 /// How often a busy worker looks whether a sibling is stuck with tasks in its run queue.
 constexpr std::uint32_t starts_between_looks = 16;
-/// How often a node that has a backlog is checked for a task at risk.
-constexpr Nanos rescue_interval = std::chrono::microseconds(200);
 
 }  // namespace
 
@@ -38,12 +36,8 @@ void Worker::serve() noexcept {
     core.sleepers.stop_searching(node.index, [this](std::size_t where) { return core.survey(where); });
     for (; caught; caught = steal(false)) {
       TimePoint now = never;
-      if (caught.task != nullptr) {
-        run_queued(*caught.task, now);
-      } else {
-        run_stolen(caught);
-      }
-      while (TaskRecord* task = next_task(now)) run_queued(*task, now);
+      run(caught, now);
+      while (const Catch next = next_job(now)) run(next, now);
     }
     core.sleepers.start_searching(node.index);
     core.progress.notify();
@@ -52,12 +46,21 @@ void Worker::serve() noexcept {
 }
 
 bool Worker::step() noexcept {
-  ForkContext* const outer = std::exchange(current_context, this);
+  driven_by_ = current();
+  current_context = this;
   bool stepped = false;
   TimePoint now = never;
-  for (TaskRecord* task = nullptr; !stepped && (task = next_task(never)) != nullptr;) stepped = run_queued(*task, now);
-  current_context = outer;
+  for (Catch next; !stepped && (next = next_job(never));) stepped = run(next, now);
+  current_context = std::exchange(driven_by_, nullptr);
   return stepped;
+}
+
+/// False if it was only a husk.
+bool Worker::run(const Catch& caught, TimePoint& now) noexcept {
+  if (caught.task != nullptr) return run_queued(*caught.task, now);
+  run_stolen(caught);
+  now = never;
+  return true;
 }
 
 Nanos Worker::spin_budget(Nanos wanted) const noexcept {
@@ -72,8 +75,9 @@ Worker::Catch Worker::search() noexcept {
     for (bool last = false; !last;) {
       last = !spin.again();
       if (core.phase() == Phase::stopped) return {};
-      TaskRecord* task = next_task(never);
-      if (const Catch caught = task != nullptr ? Catch{.task = task} : steal(spin.should_pry())) {
+      Catch caught = next_job(never);
+      if (!caught) caught = steal(spin.should_pry());
+      if (caught) {
         if (spin.elapsed() > brief_spin) spin_habit_.found_by_spinning();
         return caught;
       }
@@ -84,76 +88,41 @@ Worker::Catch Worker::search() noexcept {
 }
 
 /// The most urgent of what this worker holds and what its node holds, unless something elsewhere must come first.
-TaskRecord* Worker::next_task(TimePoint now) noexcept {
-  const Key own = run_queue.empty() ? no_key : plain_key;
-  const bool skips_look = flood.may_skip_look(now);
-  const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
-  if (!skips_look) flood.looked(now, head.in_intake);
-  const Key held = std::min(own, head.best);
-  if (!node.neighbours.empty()) {
+Worker::Catch Worker::next_job(TimePoint now) noexcept {
+  for (;;) {
+    const bool skips_look = flood.may_skip_look(now);
+    const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
+    if (!skips_look) flood.looked(now, head.in_intake);
+    const Key own = run_queue.empty() ? no_key : plain_key;
+    const Key held = std::min(own, head.best);
     // With nothing held, the next stop is the siblings' run queues, which hold plain tasks.
     const Key rival = held == no_key ? plain_key : held;
-    if (TaskRecord* task = take_higher_priority(rival)) return task;
-    if (TaskRecord* task = rescue(rival, now)) return task;
-  }
-  if (held == no_key) return nullptr;
-  if (held > plain_key) {
-    for (Worker* sibling : node.workers) {
-      if (TaskRecord* task = steal_task(*sibling)) return task;
+    if (!node.neighbours.empty() || node.best_held_rank.get() < rank_of(rival)) {
+      if (const Catch caught = take_better_than(rival, now)) return caught;
     }
-  } else if (held == plain_key && ++starts_ % starts_between_looks == 0) {
-    if (TaskRecord* task = relieve_stuck_sibling()) return task;
-  }
-  if (own == no_key) return node.queue.take(head);
-  // On a tie the run queue goes first: `keep` sees to it that its tasks are the older.
-  if (TaskRecord* task = held < own ? node.queue.take(head, own - 1) : nullptr) return task;
-  if (TaskRecord* task = steal_task(*this)) return task;
-  return node.queue.take(Reach::all);
-}
+    if (held == no_key || core.paused()) return {};
 
-/// The root of the heap: a tournament among the nodes whose heads outrank `held`, and which have no worker to spare.
-TaskRecord* Worker::take_higher_priority(Key held) noexcept {
-  Node* winner = nullptr;
-  Key winning = no_key;
-  for (Node* other : node.neighbours) {
-    const std::uint64_t advertised = other->best_rank.get();
-    if (advertised >= rank_of(held)) continue;
-    const Key head = other->queue.best_key(Reach::movable);
-    if (rank_of(head) < rank_of(held)) {
-      if (head < winning && !core.sleepers.has_idle(other->index)) std::tie(winner, winning) = std::pair(other, head);
-    } else if (other->best_rank.reset(advertised)) {
-      other->best_rank.lower(rank_of(other->queue.best_key(Reach::movable)));
+    TaskRecord* task = held == plain_key && ++starts_ % starts_between_looks == 0 ? relieve_stuck_sibling() : nullptr;
+    // On a tie the run queue goes first: `keep` sees to it that its tasks are the older.
+    if (task == nullptr) {
+      task = held == own ? steal_task(*this) : node.queue.take(head, std::min(own - 1, last_key_of(rank_of(held))));
     }
+    if (task != nullptr) return {.task = task};
+    // The head was less urgent than it seemed, or another worker got it: compare again.
   }
-  return winner != nullptr ? take_from(*winner, (rank_of(held) << time_bits) - 1) : nullptr;
-}
-
-/// Takes another node's head if it would miss its deadline there, and is at least as urgent as `held`.
-TaskRecord* Worker::rescue(Key held, TimePoint now) noexcept {
-  for (Node* other : node.neighbours) {
-    const std::uint64_t alarm = other->first_risk.get();
-    if (alarm == no_key) continue;
-    if (now == never) now = core.now();
-    if (as_floor(now) < alarm || !other->first_risk.reset(alarm)) continue;
-    const std::optional<TimePoint> at_risk = other->queue.rescue_time();
-    if (!at_risk) continue;
-    const bool due = *at_risk <= now;
-    TaskRecord* task = due && !core.sleepers.has_idle(other->index) ? take_from(*other, held) : nullptr;
-    const TimePoint again = task != nullptr ? now : later(now, rescue_interval);
-    other->first_risk.lower(as_floor(due ? again : std::min(again, *at_risk)));
-    if (task != nullptr) return task;
-  }
-  return nullptr;
 }
 
 /// Without this, endless plain work on the node would starve the run queue of a worker that is in a long task.
 TaskRecord* Worker::relieve_stuck_sibling() noexcept {
   Worker& watched = *node.workers[watched_sibling_];
-  if (&watched != this && watched.tally.started.read() == watched_starts_) {
-    if (TaskRecord* task = steal_task(watched)) return task;
+  if (&watched != this && watched.run_queue.popped() == watched_pops_) {
+    if (TaskRecord* task = steal_task(watched)) {
+      ++watched_pops_;
+      return task;
+    }
   }
   watched_sibling_ = (watched_sibling_ + 1) % node.workers.size();
-  watched_starts_ = node.workers[watched_sibling_]->tally.started.read();
+  watched_pops_ = node.workers[watched_sibling_]->run_queue.popped();
   return nullptr;
 }
 
@@ -175,9 +144,13 @@ Worker::Catch Worker::steal(bool pry) noexcept {
   const auto is_saturated = [this](const Node* other) { return !core.sleepers.has_idle(other->index); };
   for (const Tier& tier : tiers_) {
     if (!tier.nodes.empty() && std::ranges::none_of(tier.nodes, is_saturated)) continue;
-    for (Node* other : tier.nodes) {
-      if (TaskRecord* task = is_saturated(other) ? take_from(*other, no_key) : nullptr) return {.task = task};
-    }
+    const auto take_from_nodes = [&](Key at_most) -> Catch {
+      for (Node* other : tier.nodes) {
+        if (TaskRecord* task = is_saturated(other) ? take_from(*other, at_most) : nullptr) return {.task = task};
+      }
+      return {};
+    };
+    if (const Catch caught = take_from_nodes(plain_key - 1)) return caught;
     const Catch caught = first_in(tier, [&](Worker& victim) -> Catch {
       if (&victim.node != &node && !is_saturated(&victim.node)) return {};
       // Children first: their task has started, and may have a deadline.
@@ -185,6 +158,7 @@ Worker::Catch Worker::steal(bool pry) noexcept {
       return {.task = steal_task(victim)};
     });
     if (caught) return caught;
+    if (const Catch rest = take_from_nodes(no_key)) return rest;
   }
   return {};
 }
@@ -203,6 +177,7 @@ bool Worker::keep(TaskRecord& task) noexcept {
   }
   run_queue.put(&task, plain_key);
   run_queue.publish();
+  node.best_held_rank.lower(rank_of(plain_key));
   core.sleepers.announce(node.index, Work::movable);
   return true;
 }

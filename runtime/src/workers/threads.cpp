@@ -102,11 +102,8 @@ void Threads::spawn(Thread& thread) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   int error = stack_size ? pthread_attr_setstacksize(&attributes, *stack_size) : 0;
-  if (error == 0) {
-    const std::lock_guard lock(mutex_);
-    error = pthread_create(&thread.handle, &attributes, entry, &thread);
-    thread.joinable = error == 0;
-  }
+  if (error == 0) error = pthread_create(&thread.handle, &attributes, entry, &thread);
+  thread.joinable = error == 0;
   pthread_attr_destroy(&attributes);
   if (error != 0) {
     fail(Errc::spawn_failed, "worker " + std::to_string(thread.worker.index) + " (" +
@@ -117,6 +114,7 @@ void Threads::spawn(Thread& thread) {
 
 void Threads::run(Thread& thread) noexcept {
   Core& core = thread.worker.core;
+  const Insiders::Entry inside(core.insiders);
   bool ready = false;
   try {
     const std::vector<Loss> losses = set_up(thread.worker);
@@ -144,18 +142,8 @@ void Threads::run(Thread& thread) noexcept {
 void Threads::join() noexcept {
   const std::lock_guard one_joiner(joining_);
   for (Thread& thread : threads_) {
-    if (!thread.joinable) continue;
-    pthread_join(thread.handle, nullptr);
-    const std::lock_guard lock(mutex_);
-    thread.joinable = false;
+    if (std::exchange(thread.joinable, false)) pthread_join(thread.handle, nullptr);
   }
-}
-
-bool Threads::includes_this_thread() const noexcept {
-  const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(threads_, [](const Thread& thread) {
-    return thread.joinable && pthread_equal(thread.handle, pthread_self()) != 0;
-  });
 }
 
 }  // namespace anear::detail

@@ -23,8 +23,6 @@ class Threads {
   void start(Core& core);
   /// Thread-safe, and harmless to repeat.
   void join() noexcept;
-  /// True in the hooks too, where a thread is not yet or no longer a worker.
-  [[nodiscard]] bool includes_this_thread() const noexcept;
 
  private:
   struct Thread {
@@ -40,7 +38,7 @@ class Threads {
   std::deque<Thread> threads_;
   std::mutex joining_;
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable changed_;
   std::size_t set_up_ = 0;
   std::exception_ptr failure_;

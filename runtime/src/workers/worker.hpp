@@ -1,4 +1,4 @@
-// One worker: what it holds, and what it can do. The definitions are in search.cpp, execute.cpp and fork.cpp.
+// One worker: what it holds, and what it can do. It is defined in search.cpp, root.cpp, execute.cpp and fork.cpp.
 #pragma once
 
 #include "core/tally.hpp"
@@ -29,6 +29,14 @@ class Worker : public ForkContext {
 
   /// The worker that this thread is, of any runtime.
   static Worker* current() noexcept { return static_cast<Worker*>(current_context); }
+  /// A task may drive another runtime, whose worker then stands in front of ours on this thread.
+  static Worker* current_of(const Core* owner) noexcept {
+    Worker* worker = current();
+    while (worker != nullptr && &worker->core != owner) worker = worker->driven_by_;
+    return worker;
+  }
+  /// What is on this worker's stack. Others may look while it is blocked.
+  [[nodiscard]] std::span<const Frame> frames() const noexcept { return std::span(frames_).first(depth_); }
   [[nodiscard]] TaskRecord& task() const noexcept { return *Frame::of(lineage)->task; }
 
   /// Runs tasks until the runtime stops.
@@ -39,9 +47,8 @@ class Worker : public ForkContext {
   /// Offers the run queue a task of this node that has the plain key. If false, it must go to the node.
   bool keep(TaskRecord& task) noexcept;
   [[nodiscard]] bool may_run_in_place(const TaskRecord& task) const noexcept;
-  /// Runs or evicts a claimed task, and ends it. One task's end is the next one's start, which halves the readings of
-  /// the clock: `now` is one that is still fresh, or `never`, both before and after.
-  void start(TaskRecord& task, TimePoint& now) noexcept;
+  /// For the holder of a claimed task's future.
+  void start_in_place(TaskRecord& task) noexcept;
 
   [[nodiscard]] Work stealable_forks() const noexcept;
   /// Finds takers for the oldest job in this worker's deque, which descends from `origin`. Called from any worker.
@@ -50,9 +57,12 @@ class Worker : public ForkContext {
   bool run_own_children(ForkDeque::Index floor, const Job* wanted = nullptr) noexcept;
   /// Runs jobs that descend from `fork`, until it is finished.
   void help_until_open(const ForkLatch& fork) noexcept;
+  /// Sees to it that a child which is in no deque is run and counted.
+  void finish_child(ScopeJob& child) noexcept;
+  void push_child(ScopeJob& child) noexcept;
   void count_child(ScopeState& scope, std::int64_t change) noexcept;
 
-  Core& core;
+  alignas(apart) Core& core;
   Node& node;
   const std::size_t index;
   FifoRing<TaskRecord, 256> run_queue;
@@ -74,10 +84,19 @@ class Worker : public ForkContext {
 
     explicit operator bool() const noexcept { return task != nullptr || child.job != nullptr; }
   };
+  /// A scope's child that is running on this stack, and the siblings that wait for it to return.
+  struct RunningChild {
+    const ScopeState* scope;
+    RunningChild* outer;
+    ScopeJob* deferred = nullptr;
+  };
   class Nested;
 
   Catch search() noexcept;
-  TaskRecord* next_task(TimePoint now) noexcept;
+  Catch next_job(TimePoint now) noexcept;
+  Catch take_better_than(Key held, TimePoint now) noexcept;
+  Catch steal_higher_priority(Node& from, Key held) noexcept;
+  [[nodiscard]] std::uint64_t best_held_rank() const noexcept;
   TaskRecord* take_higher_priority(Key held) noexcept;
   TaskRecord* rescue(Key held, TimePoint now) noexcept;
   TaskRecord* relieve_stuck_sibling() noexcept;
@@ -94,7 +113,13 @@ class Worker : public ForkContext {
   void count_steal(const Node& from) noexcept { (&from == &node ? tally.steals_local : tally.steals_remote).bump(); }
   [[nodiscard]] Nanos spin_budget(Nanos wanted) const noexcept;
 
+  /// Runs or evicts a claimed task, and ends it. One task's end is the next one's start, which halves the readings of
+  /// the clock: `now` is one that is still fresh, or `never`, both before and after.
+  void start(TaskRecord& task, TimePoint& now) noexcept;
   bool run_queued(TaskRecord& task, TimePoint& now) noexcept;
+  bool run(const Catch& caught, TimePoint& now) noexcept;
+  void run_child(ScopeJob& child) noexcept;
+  bool try_push_child(ScopeJob& child) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
   [[nodiscard]] bool can_nest() const noexcept { return depth_ < frames_.size(); }
 
@@ -104,8 +129,10 @@ class Worker : public ForkContext {
 
   std::uint32_t starts_ = 0;
   std::size_t watched_sibling_ = 0;
-  std::uint64_t watched_starts_ = 0;
+  std::uint64_t watched_pops_ = 0;
 
+  Worker* driven_by_ = nullptr;
+  RunningChild* running_child_ = nullptr;
   std::size_t depth_ = 0;
   std::array<Frame, 1024> frames_;
   alignas(apart) ForkWaiter fork_waiter_;
@@ -117,7 +144,7 @@ class Worker::Nested {
   Nested(Worker& worker, TaskRecord& task, const ForkLatch* fork, const Lineage* parent) noexcept
       : worker_(worker), outer_(worker.lineage) {
     Frame& frame = worker.frames_[worker.depth_++];
-    frame.assign(fork, parent, task.bound());
+    frame.assign(fork, parent, task.bound(), rank_of(task.key()));
     frame.task = &task;
     worker.lineage = &frame;
   }

@@ -17,7 +17,7 @@ class Completion {
   }
 
   [[nodiscard]] bool claimed() const noexcept { return (word_.load(relaxed) & is_claimed) != 0; }
-  [[nodiscard]] bool ended() const noexcept { return (word_.load(acquire) & is_ended) != 0; }  // pairs with `end`
+  [[nodiscard]] bool ended() const noexcept { return (word_.load(seq_cst) & is_ended) != 0; }  // pairs with `end`
 
   struct Audience {
     bool observers;  ///< the caller must run them
@@ -26,8 +26,8 @@ class Completion {
 
   /// Publishes the outcome, and wakes the waiters.
   Audience end() noexcept {
-    // Releases the outcome to `ended`, and acquires from `show_observers` and `leave_early`.
-    const std::uint32_t before = word_.fetch_or(is_ended, acq_rel);
+    // Releases the outcome to `ended`, acquires from `show_observers` and `leave_early`, and may precede a `Signal`.
+    const std::uint32_t before = word_.fetch_or(is_ended, seq_cst);
     if ((before & has_waiter) != 0) futex_wake_all(word_);
     return {(before & has_observers) != 0, (before & held_by_future) != 0};
   }

@@ -52,6 +52,9 @@ class FifoRing {
     return pop_if([](std::uint64_t /*key*/) { return true; });
   }
 
+  /// How many items have left, as of some recent moment.
+  [[nodiscard]] std::uint64_t popped() const noexcept { return head_.load(relaxed); }
+
   [[nodiscard]] bool empty() const noexcept { return front_key() == no_key; }
 
   [[nodiscard]] std::uint64_t front_key() const noexcept {

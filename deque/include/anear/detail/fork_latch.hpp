@@ -50,14 +50,16 @@ class ForkWaiter {
 class Lineage {
  public:
   /// `fork` is null for a task, where every line of descent ends.
-  void assign(const ForkLatch* fork, const Lineage* parent, bool bound) noexcept {
+  void assign(const ForkLatch* fork, const Lineage* parent, bool bound, std::uint64_t rank) noexcept {
     fork_.store(fork, relaxed);
     parent_.store(parent, relaxed);
     bound_.store(bound, relaxed);
+    rank_.store(static_cast<std::uint8_t>(rank), relaxed);
   }
 
   [[nodiscard]] const Lineage* parent() const noexcept { return parent_.load(relaxed); }
   [[nodiscard]] bool bound() const noexcept { return bound_.load(relaxed); }
+  [[nodiscard]] std::uint64_t rank() const noexcept { return rank_.load(relaxed); }
 
   /// Calls `found(fork, its_owner)` for each fork that this descends from, innermost first, until it returns true.
   template <typename Found>
@@ -82,6 +84,7 @@ class Lineage {
   Atomic<const ForkLatch*> fork_{nullptr};
   Atomic<const Lineage*> parent_{nullptr};
   Atomic<bool> bound_{false};
+  Atomic<std::uint8_t> rank_{0};
 };
 
 }  // namespace anear::detail

@@ -87,6 +87,7 @@ struct ScopeState;
 struct ScopeJob : Job {
   void (*consume)(ScopeJob&);
   ScopeState* scope;
+  ScopeJob* next;  ///< while it is deferred
   Storage<slot_size - 4 * sizeof(void*)> storage;
 };
 

@@ -1,0 +1,141 @@
+// Runs as the only program of a QEMU guest, whose shape is the argument: see tools/numa-guest.
+#include "support/numa_scenarios.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <set>
+
+namespace anear::test {
+namespace {
+
+std::string shape;  // NOLINT(*-avoid-non-const-global-variables): set once, by main
+
+unsigned kernel_node() {
+  unsigned node = 0;
+  EXPECT_EQ(getcpu(nullptr, &node), 0);
+  // The kernel puts the CPUs of the odd shape's node 2 there, though it has no memory. Node 3 is their nearest.
+  return shape == "odd" && node == 2 ? 3 : node;
+}
+
+std::size_t guest_cpus() { return shape == "2x2" ? 4 : shape == "4x2" ? 8 : 6; }
+
+NumaScenarios scenarios() { return {Topology::discover(), kernel_node}; }
+
+/// Moves this process into a new cgroup for a while.
+class Cgroup {
+ public:
+  explicit Cgroup(std::initializer_list<std::pair<const char*, const char*>> settings) {
+    write(root_ / "cgroup.subtree_control", "+cpu +cpuset");
+    std::filesystem::create_directories(parent_ / "leaf");
+    for (const auto& [file, value] : settings) write(parent_ / file, value);
+    write(parent_ / "leaf/cgroup.procs", std::to_string(getpid()));
+  }
+  Cgroup(const Cgroup&) = delete;
+  Cgroup& operator=(const Cgroup&) = delete;
+  ~Cgroup() {
+    write(root_ / "cgroup.procs", std::to_string(getpid()));
+    rmdir((parent_ / "leaf").c_str());
+    rmdir(parent_.c_str());
+  }
+
+ private:
+  static void write(const std::filesystem::path& file, const std::string& value) {
+    EXPECT_TRUE(std::ofstream(file) << value << std::flush) << file;
+  }
+
+  std::filesystem::path root_ = "/sys/fs/cgroup";
+  std::filesystem::path parent_ = root_ / "limited:by:test";
+};
+
+/// The kernel's mask of each worker, read from inside a task on it.
+std::vector<std::vector<unsigned>> masks_of(Runtime& runtime) {
+  std::vector<std::vector<unsigned>> masks(runtime.stats().workers);
+  Latch everyone(static_cast<int>(masks.size()));
+  for (std::size_t task = 0; task < masks.size(); ++task) {
+    const auto record = [&] {
+      masks[this_task::worker()] = my_cpus();
+      EXPECT_EQ(kernel_node(), this_task::node());
+      EXPECT_THAT(my_cpus(), testing::Contains(sched_getcpu()));
+      everyone.arrive_and_wait();
+    };
+    runtime.post(record).value();
+  }
+  EXPECT_TRUE(runtime.wait_idle(patience));
+  return masks;
+}
+
+TEST(Guest, EachWorkerIsOnItsPlannedCpu) {
+  const Plan plan = Topology::discover().plan();
+  Runtime runtime({.strict = true});
+  const auto masks = masks_of(runtime);
+  ASSERT_EQ(masks.size(), guest_cpus());
+  for (std::size_t worker = 0; worker < masks.size(); ++worker) {
+    EXPECT_THAT(masks[worker], ElementsAre(plan.workers[worker].cpu));
+  }
+  EXPECT_EQ(std::set(masks.begin(), masks.end()).size(), guest_cpus());
+  EXPECT_EQ(my_cpus().size(), guest_cpus());
+}
+
+TEST(Guest, AFewWorkersAreBoundToTheirNodes) {
+  Runtime runtime({.workers = 2});
+  EXPECT_EQ(runtime.status().pinning, Pinning::node);
+  EXPECT_THAT(masks_of(runtime), ElementsAre(ElementsAre(0, 1), ElementsAre(2, 3)));
+}
+
+TEST(Guest, ATaskGoesToItsSubmittersNode) {
+  Runtime runtime;
+  for (const unsigned cpu : my_cpus()) {
+    std::jthread([&] {
+      move_to(cpu);
+      EXPECT_EQ(runtime.run(kernel_node), kernel_node()) << "from CPU " << cpu;
+    }).join();
+    ASSERT_TRUE(runtime.wait_idle(patience));
+  }
+}
+
+TEST(Guest, OnlyNodeTasksNeverRunElsewhere) { scenarios().bound_tasks_and_their_children_stay_on_their_node(); }
+TEST(Guest, AnIdleNodeRelievesABusyOne) { scenarios().an_idle_node_relieves_a_busy_one_of_movable_work_only(); }
+TEST(Guest, ACriticalTaskCrossesNodes) {
+  scenarios().a_critical_task_on_a_busy_node_starts_before_normal_work_on_another();
+}
+
+TEST(Guest, StealingIsLocalFirstAndThenByDistance) {
+  NumaScenarios machine = scenarios();
+  machine.stealing_is_local_first();
+  if (shape == "4x2") {
+    // The thief is on node 3, which is 16 from node 2 and 32 from the others.
+    EXPECT_THAT(std::vector(machine.remote_origins.begin(), machine.remote_origins.begin() + 10), Each(2));
+  }
+}
+
+TEST(Guest, TheQuotaOfAParentCgroupLimitsTheWorkers) {
+  const Cgroup cgroup{{"cpu.max", "150000 100000"}};
+  EXPECT_EQ(Topology::discover().limits().quota, 1.5);
+  EXPECT_EQ(Runtime().stats().workers, 2U);
+}
+
+TEST(Guest, ACpusetConfinesTheWorkers) {
+  const Cgroup cgroup{{"cpuset.cpus", "1-2"}};
+  Runtime runtime({.strict = true});
+  EXPECT_THAT(masks_of(runtime), ElementsAre(ElementsAre(1), ElementsAre(2)));
+  EXPECT_THAT([] { const Runtime outside({.cpus = "0-1"}); }, throws(Errc::invalid_option, "choose from 1-2"));
+}
+
+TEST(Guest, CpusWhoseNodeIsForbiddenAdoptAnother) {
+  const Cgroup cgroup{{"cpuset.cpus", "0-3"}, {"cpuset.mems", "1"}};
+  Runtime runtime({.strict = true});
+  EXPECT_EQ(runtime.stats().workers, 4U);
+  EXPECT_EQ(runtime.run(this_task::node), 1U);
+  EXPECT_THAT([&] { runtime.run(nothing, {.place = only_node(0)}); }, throws(Errc::invalid_option, "choose from 1"));
+}
+
+}  // namespace
+}  // namespace anear::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  if (argc != 2) return 2;
+  anear::test::shape = argv[1];
+  return RUN_ALL_TESTS();
+}

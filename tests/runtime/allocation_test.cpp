@@ -1,0 +1,81 @@
+// Counts every heap allocation of the process, by standing in for malloc.
+#include "support/support.hpp"
+
+namespace {
+constinit std::atomic<long> allocations{0};  // NOLINT(*-avoid-non-const-global-variables)
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-*): glibc's names
+extern "C" {
+void* __libc_malloc(std::size_t);
+void* __libc_calloc(std::size_t, std::size_t);
+void* __libc_realloc(void*, std::size_t);
+void* __libc_memalign(std::size_t, std::size_t);
+
+void* malloc(std::size_t size) noexcept { return ++allocations, __libc_malloc(size); }
+void* calloc(std::size_t count, std::size_t size) noexcept { return ++allocations, __libc_calloc(count, size); }
+void* realloc(void* old, std::size_t size) noexcept { return ++allocations, __libc_realloc(old, size); }
+void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return ++allocations, __libc_memalign(alignment, size);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-*)
+
+namespace anear::test {
+namespace {
+
+/// Ten tasks by every route, and two refusals.
+void exercise(Runtime& runtime, unsigned round) {
+  const auto largest = [ballast = std::array<char, 48>{}] { return ballast; };
+  static_assert(sizeof largest == 48);
+  const Duration room = patience;
+  runtime.post(largest, {.wait_for_room = room}).value();
+  runtime.post(largest, {.deadline = 1h + round * 7919 % 1000 * 1s, .name = "a name too long for a short string"})
+      .value();
+  runtime.post(largest, {.priority = Priority::high, .place = only_node(round % 2)}).value();
+  runtime.post(largest, {.priority = Priority::low, .place = prefer_node(round % 2)}).value();
+  runtime.submit(largest)->on_done([](std::error_code) {});
+  runtime.submit(largest).value();
+  auto parent = runtime.submit([&] {
+    runtime.post(largest).value();
+    runtime.submit(largest)->get();
+    runtime.run(largest);
+    join(nothing, nothing, nothing);
+    scope([](Scope& children) { children.spawn(nothing), children.spawn(nothing); });
+  });
+  if (round % 100 == 0) parent->get();
+  EXPECT_FALSE(runtime.post(largest, {.deadline = -1s}));
+  EXPECT_FALSE(runtime.submit(largest, {.deadline = 1ms, .cost = 1s}));
+}
+
+class Allocations : public testing::TestWithParam<Execution> {};
+INSTANTIATE_TEST_SUITE_P(Execution, Allocations, testing::Values(Execution::threads, Execution::caller));
+
+TEST_P(Allocations, AMillionWarmTasksMakeNone) {
+  Options options = on_machine("node:2 pu:1");
+  options.execution = GetParam();
+  Runtime runtime(options);
+  const auto run_rounds = [&](unsigned count) {
+    const long before = allocations;
+    for (unsigned round = 0; round < count; ++round) {
+      exercise(runtime, round);
+      if (round % 1000 == 0) runtime.wait_idle().value();
+    }
+    runtime.wait_idle().value();
+    return allocations - before;
+  };
+  run_rounds(1000);
+  EXPECT_EQ(run_rounds(100'000), 0);
+  EXPECT_EQ(runtime.stats().completed, 1'010'000U);
+}
+
+TEST(Allocation, OfALargerCallableIsCounted) {
+  Runtime runtime({.workers = 1});
+  runtime.run(nothing);
+  const long before = allocations;
+  runtime.submit([ballast = std::array<char, 49>{}] { return ballast[0]; })->get();
+  EXPECT_EQ(allocations - before, 1);
+}
+
+}  // namespace
+}  // namespace anear::test

@@ -1,0 +1,162 @@
+// The workers' threads, and being a good guest in the host's process.
+#include "support/support.hpp"
+
+#include <seccomp.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+namespace anear::test {
+namespace {
+
+/// Runs `body` on a thread to which, as to the threads that it starts, the kernel denies these calls.
+template <typename Body>
+void denying(std::initializer_list<int> calls, Body body) {
+  std::jthread([&] {
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    for (const int call : calls) seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 0);
+    const int loaded = seccomp_load(filter);
+    seccomp_release(filter);
+    ASSERT_EQ(loaded, 0);
+    body();
+  }).join();
+}
+
+std::vector<std::vector<unsigned>> masks_under(Options options) {
+  Log<std::vector<unsigned>> masks;
+  options.threads.on_start = [&](std::size_t) { masks.add(my_cpus()); };
+  const Runtime runtime(options);
+  return masks.values();
+}
+
+TEST(Pinning, PutsEachWorkerOnItsCpuAndLeavesTheCallerAlone) {
+  const std::vector<unsigned> before = my_cpus();
+  std::vector<std::vector<unsigned>> planned;
+  for (const WorkerPlan& worker : Topology::discover().plan().workers) planned.push_back({worker.cpu});
+  EXPECT_THAT(masks_under({.pinning = Pinning::core}), testing::UnorderedElementsAreArray(planned));
+  EXPECT_THAT(masks_under({.pinning = Pinning::none}), Each(before));
+  EXPECT_THAT(masks_under(on_machine("node:2 pu:2")), Each(before));
+  EXPECT_EQ(my_cpus(), before);
+}
+
+TEST(Pinning, StaysInsideTheCallersMaskUnlessAListSaysOtherwise) {
+  const std::vector<unsigned> cpus = my_cpus();
+  std::jthread([&] {
+    move_to(cpus.back());
+    EXPECT_THAT(masks_under({}), ElementsAre(ElementsAre(cpus.back())));
+    EXPECT_THAT(masks_under({.workers = 3}), Each(ElementsAre(cpus.back())));
+    for (const Pinning pinning : {Pinning::automatic, Pinning::none}) {
+      EXPECT_THAT(masks_under({.cpus = std::to_string(cpus.front()), .pinning = pinning}),
+                  ElementsAre(ElementsAre(cpus.front())));
+    }
+  }).join();
+}
+
+TEST(Denied, PinningIsDoneWithoutAndReportedOrUnderStrictThrown) {
+  denying({SCMP_SYS(sched_setaffinity)}, [] {
+    Runtime runtime({.workers = 2});
+    EXPECT_EQ(runtime.run([] { return 1; }), 1);
+    const Status status = runtime.status();
+    EXPECT_EQ(status.pinning, Pinning::none);
+    ASSERT_EQ(status.losses.size(), 1U);
+    EXPECT_EQ(status.losses[0].feature, "pinning");
+    EXPECT_EQ(status.losses[0].cause, std::errc::operation_not_permitted);
+    EXPECT_THAT([] { const Runtime strict({.strict = true}); },
+                testing::ThrowsMessage<std::system_error>(HasSubstr("pinning")));
+  });
+}
+
+TEST(Denied, WithoutMembarrierEveryChildCanStillBeStolen) {
+  denying({SCMP_SYS(membarrier), SCMP_SYS(sched_setscheduler)}, [] {
+    Runtime runtime({.workers = 2, .threads = {.policy = ThreadPolicy::fifo, .priority = 1}});
+    EXPECT_THAT(runtime.status().losses, ElementsAre(testing::Field(&Loss::feature, "membarrier"),
+                                                     testing::Field(&Loss::feature, "thread policy")));
+    Latch all_ran(40);
+    const std::function<void(int)> descend = [&](int depth) {
+      if (depth == 0) return all_ran.wait();
+      join([&] { descend(depth - 1); }, [&] { all_ran.count_down(); });
+    };
+    runtime.run([&] { descend(40); });
+  });
+}
+
+TEST(Threads, GetTheirNameStackPolicyAndSignalMask) {
+  constexpr std::size_t stack_size = 24 << 20;
+  Runtime runtime({.workers = 1,
+                   .threads = {.name = "db", .stack_size = stack_size, .policy = ThreadPolicy::batch, .priority = 19}});
+  EXPECT_THAT(runtime.status().losses, testing::IsEmpty());
+  runtime.run([] {
+    std::array<char, 16> name{};
+    pthread_getname_np(pthread_self(), name.data(), name.size());
+    EXPECT_STREQ(name.data(), "db-0");
+    pthread_attr_t attributes;
+    std::size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstacksize(&attributes, &size);
+    pthread_attr_destroy(&attributes);
+    EXPECT_GE(size, +stack_size);
+    EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
+    EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 19);
+  });
+  const auto blocks = [](int signal) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    return sigismember(&mask, signal) == 1;
+  };
+  EXPECT_TRUE(runtime.run([&] { return blocks(SIGINT) && blocks(SIGTERM) && blocks(SIGPIPE) && !blocks(SIGSEGV); }));
+  EXPECT_FALSE(blocks(SIGINT));
+}
+
+TEST(Threads, RunTheirHooksAroundEverything) {
+  Log<std::size_t> started;
+  Log<std::size_t> stopped;
+  Runtime runtime({.workers = 3,
+                   .threads = {.on_start = [&](std::size_t worker) { started.add(worker); },
+                               .on_stop = [&](std::size_t worker) { stopped.add(worker); }}});
+  EXPECT_THAT(started.values(), testing::UnorderedElementsAre(0, 1, 2));
+  EXPECT_THAT(stopped.values(), testing::IsEmpty());
+  EXPECT_TRUE(runtime.shutdown(patience));
+  EXPECT_THAT(stopped.values(), testing::UnorderedElementsAre(0, 1, 2));
+}
+
+TEST(Threads, AFailedStartLeavesNoneBehind) {
+  const std::size_t threads = (Runtime(), thread_count());
+  Log<std::size_t> stopped;
+  const ThreadOptions hooks{
+      .on_start = [](std::size_t worker) { return worker == 1 ? throw std::range_error("no") : void(); },
+      .on_stop = [&](std::size_t worker) { stopped.add(worker); }};
+  EXPECT_THROW(Runtime({.workers = 3, .threads = hooks}), std::range_error);
+  EXPECT_THAT(stopped.values(), testing::UnorderedElementsAre(0, 2));
+  denying({SCMP_SYS(clone), SCMP_SYS(clone3)},
+          [] { EXPECT_THAT([] { const Runtime runtime; }, throws(Errc::spawn_failed, "worker 0")); });
+  EXPECT_TRUE(eventually([&] { return thread_count() <= threads; }));
+}
+
+TEST(Options, ABadOneIsNamedWithItsMend) {
+  const std::vector<std::pair<Options, std::string>> cases{
+      {{.workers = 0}, "workers is 0: use 1 to 4096"},
+      {{.cpus = "8000"}, "cpus names 8000"},
+      {{.order = static_cast<Order>(9)}, "order is out of range"},
+      {{.queue_depth = 0}, "queue_depth is 0: use 1 to 16777216"},
+      {{.queue_depth = 10, .shed_depth = 11}, "shed_depth is 11: use 0 to 10"},
+      {{.threads = {.name = "far-too-long-a-name"}}, "threads.name"},
+      {{.threads = {.stack_size = 100}}, "threads.stack_size is 100"},
+      {{.threads = {.policy = ThreadPolicy::fifo}}, "threads.priority is 0: use 1 to 99"},
+      {{.threads = {.priority = 5}}, "threads.priority is 5: use 0"}};
+  for (const auto& bad : cases) {
+    EXPECT_THAT([&] { const Runtime runtime(bad.first); }, throws(Errc::invalid_option, bad.second));
+  }
+}
+
+TEST(Runtimes, CoexistAndCallEachOther) {
+  Runtime first({.workers = 1});
+  Runtime second({.workers = 1});
+  for (int round = 0; round < 1000; ++round) {
+    ASSERT_TRUE(first.run([&] { return second.run(std::this_thread::get_id) != std::this_thread::get_id(); }));
+  }
+  EXPECT_TRUE(first.run([&] { return second.shutdown(patience).has_value(); }));
+  EXPECT_EQ(second.stats().completed, 1000U);
+}
+
+}  // namespace
+}  // namespace anear::test

@@ -1,0 +1,108 @@
+#include <anear/detail/deadline_heap.hpp>
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <random>
+#include <set>
+
+namespace anear::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using Heap = DeadlineHeap<std::uint64_t>;
+
+/// The heap beside a sorted set.
+class Twins {
+ public:
+  void push(Key key) {
+    heap_.push({key, sequence_, sequence_});
+    model_.emplace(key, sequence_++);
+  }
+
+  Heap::Entry pop() {
+    const Heap::Entry top = *heap_.top();
+    const Heap::Entry popped = heap_.pop();
+    RC_ASSERT(std::pair(popped.key, popped.item) == *model_.begin() && top.item == popped.item);
+    model_.erase(model_.begin());
+    return popped;
+  }
+
+  void pop_and_put_back() {
+    const Heap::Entry entry = pop();
+    heap_.put_back(entry);
+    model_.emplace(entry.key, entry.item);
+  }
+
+  void erase_every(std::uint64_t nth) {
+    std::size_t asked = 0;
+    heap_.erase_if([&](const Heap::Entry& entry) { return ++asked, entry.item % nth == 0; });
+    RC_ASSERT(asked == model_.size());
+    std::erase_if(model_, [&](const auto& entry) { return entry.second % nth == 0; });
+  }
+
+  void compare_ahead_of(Key key) const {
+    Model ahead;
+    heap_.visit_ahead_of(key, [&](const Heap::Entry& entry) { return ahead.emplace(entry.key, entry.item).second; });
+    RC_ASSERT(ahead == Model(model_.begin(), model_.lower_bound({key + 1, 0})));
+  }
+
+  [[nodiscard]] bool empty() const {
+    RC_ASSERT(heap_.size() == model_.size() && heap_.empty() == model_.empty());
+    return model_.empty();
+  }
+
+ private:
+  using Model = std::set<std::pair<Key, std::uint64_t>>;
+
+  Heap heap_{8192};
+  Model model_;
+  std::uint64_t sequence_ = 0;
+};
+
+// Keys drift upward as time does, in a spread from all equal to decades, so every part of the heap gets its turn.
+RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSet, (std::uint64_t seed)) {
+  std::mt19937_64 random(seed);
+  const std::uint64_t spread = std::uint64_t{1} << random() % 60;
+  const std::uint64_t drift = random() % 3 == 0 ? 0 : spread / (100 + random() % 10'000);
+  const std::uint64_t ranks = 1 + random() % 4;
+  Twins twins;
+  for (std::uint64_t step = 0; step < 4000; ++step) {
+    const std::uint64_t time = std::min<std::uint64_t>(step / 16 * drift + random() % spread, untimed);
+    const Key key = pack_key(static_cast<Priority>(random() % ranks),
+                             random() % 16 == 0 ? untimed : static_cast<std::int64_t>(time));
+    const std::uint64_t dice = random() % 1000;
+    if (dice < 600 || twins.empty()) {
+      twins.push(key);
+    } else if (dice < 940) {
+      twins.pop();
+    } else if (dice < 990) {
+      twins.pop_and_put_back();
+    } else if (dice < 999) {
+      twins.compare_ahead_of(key);
+    } else {
+      twins.erase_every(3);
+    }
+  }
+  while (!twins.empty()) twins.pop();
+}
+
+TEST(Key, ATaskWithNoOptionsHasThePlainKeyUnderEveryOrder) {
+  for (const Order order :
+       {Order::priority_then_deadline, Order::fifo, Order::priority, Order::deadline, Order::rate_monotonic}) {
+    EXPECT_EQ(make_key(order, Priority::normal, TimePoint(1h), never), plain_key);
+  }
+}
+
+TEST(Key, NoDeadlineReachesIntoAnotherPriority) {
+  const auto key = [](Priority priority, TimePoint deadline) {
+    return make_key(Order::priority_then_deadline, priority, {}, deadline);
+  };
+  EXPECT_LT(key(Priority::high, never - 1ns), key(Priority::high, never));
+  EXPECT_LT(key(Priority::high, never), key(Priority::normal, TimePoint::min()));
+  EXPECT_EQ(level_of(key(Priority::high, never - 1ns)), 2U);
+  EXPECT_EQ(level_of(key(Priority::low, never)), level_count - 1);
+}
+
+}  // namespace
+}  // namespace anear::detail

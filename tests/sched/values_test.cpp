@@ -1,0 +1,64 @@
+// Errors, results and times.
+#include "support/support.hpp"
+
+#include <limits>
+
+namespace anear::test {
+namespace {
+
+using std::chrono::nanoseconds;
+
+TEST(Errc, KeepsItsNumbersAndSaysThem) {
+  int number = 7100;
+  for (const Errc code : {Errc::queue_full, Errc::deadline_expired, Errc::spawn_failed, Errc::steal_timeout,
+                          Errc::shutting_down, Errc::shed, Errc::deadline_unreachable, Errc::cancelled, Errc::timed_out,
+                          Errc::task_failed, Errc::invalid_option, Errc::not_in_task, Errc::would_deadlock,
+                          Errc::dependency_failed, Errc::circuit_open, Errc::over_budget}) {
+    const std::error_code error = code;
+    EXPECT_EQ(error.value(), number);
+    EXPECT_THAT(error.message(), testing::MatchesRegex(std::string("E").append(std::to_string(number++)) + " [a-z].*"));
+    EXPECT_THAT(error.message(), testing::Not(HasSubstr("unknown")));
+  }
+  EXPECT_STREQ(error_category().name(), "anear");
+}
+
+TEST(Result, ReadingAnAbsentValueThrowsItsCode) {
+  Result<std::string> absent = Errc::shed;
+  EXPECT_FALSE(absent);
+  EXPECT_EQ(absent.error(), Errc::shed);
+  EXPECT_THAT([&] { absent.value(); }, throws(Errc::shed));
+  EXPECT_THAT([&] { return *absent; }, throws(Errc::shed));
+  EXPECT_THAT([&] { return absent->size(); }, throws(Errc::shed));
+  EXPECT_THAT([] { Result<void>(Errc::queue_full).value(); }, throws(Errc::queue_full));
+}
+
+TEST(Result, HoldsAnyValueEvenAnErrorCode) {
+  EXPECT_EQ(*Result<std::unique_ptr<int>>(std::make_unique<int>(3)).value(), 3);
+  const Result<Errc> code = Errc::shed;
+  EXPECT_EQ(code.value(), Errc::shed);
+  EXPECT_FALSE(code.error());
+  EXPECT_TRUE(Result<void>());
+}
+
+TEST(Duration, TakesAnyChronoDurationAndSaturates) {
+  using Seconds = std::chrono::duration<double>;
+  EXPECT_EQ(Duration(1.5ms).nanoseconds(), 1500us);
+  EXPECT_EQ(Duration(std::chrono::duration<int, std::pico>(2500)).nanoseconds(), 2ns);
+  EXPECT_EQ(Duration(std::chrono::hours::max()).nanoseconds(), nanoseconds::max());
+  EXPECT_EQ(Duration(std::chrono::hours::min()).nanoseconds(), nanoseconds::min());
+  EXPECT_EQ(Duration(std::chrono::duration<std::uint64_t, std::nano>::max()).nanoseconds(), nanoseconds::max());
+  EXPECT_EQ(Duration(Seconds(std::numeric_limits<double>::infinity())).nanoseconds(), nanoseconds::max());
+  EXPECT_THAT([] { return Duration(Seconds(std::numeric_limits<double>::quiet_NaN())); }, throws(Errc::invalid_option));
+}
+
+TEST(Deadline, IsRelativeOrAbsoluteOrNone) {
+  constexpr TimePoint submitted(1h);
+  EXPECT_EQ(Deadline(5ms).resolve(submitted), submitted + 5ms);
+  EXPECT_EQ(Deadline(TimePoint(7s) + 0.5s).resolve(submitted), TimePoint(7500ms));
+  EXPECT_EQ(Deadline().resolve(submitted), TimePoint::max());
+  EXPECT_EQ(Deadline(nanoseconds::max() - 1ns).resolve(submitted), TimePoint::max());
+  EXPECT_FALSE(Deadline(std::chrono::years::max()));
+}
+
+}  // namespace
+}  // namespace anear::test

@@ -1,0 +1,194 @@
+// Drives the anear command as a user does.
+#include "support/support.hpp"
+
+#include <sys/wait.h>
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+#include <sstream>
+
+namespace anear::test {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view one_class =
+    "[[class]]\nname = \"caf\u00E9\"\ndeadline = \"20ms\"\ncpu = { mean = \"200us\" }\n";
+
+class Command : public testing::Test {
+ protected:
+  struct Outcome {
+    int status;
+    std::string out;
+    std::string err;
+  };
+
+  /// `script` is shell, run in the test's folder, in which `anear` is the command.
+  Outcome shell(const std::string& script) {
+    const std::string line = "cd '" + folder.path().string() + "' && export TMPDIR=$PWD PATH='" +
+                             std::filesystem::path(ANEAR_COMMAND).parent_path().string() + "':$PATH && { " + script +
+                             "; } >out 2>err";
+    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+    return {WEXITSTATUS(status), read("out"), read("err")};
+  }
+
+  Json json_of(const std::string& script) {
+    const Outcome outcome = shell(script + " --json");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return Json::parse(outcome.out);
+  }
+
+  void expect_refusal(const std::string& script, const std::string& message) {
+    const Outcome outcome = shell(script);
+    EXPECT_EQ(outcome.status, 2) << script;
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+    EXPECT_EQ(std::ranges::count(outcome.err, '\n'), 1) << outcome.err;
+  }
+
+  void expect_bad_workload(std::string_view text, const std::string& message) {
+    folder.write("w.toml", text);
+    expect_refusal("anear run w.toml --seconds 0.1", message);
+  }
+
+  TemporaryFolder folder;
+
+ private:
+  [[nodiscard]] std::string read(const char* name) const {
+    std::ostringstream text;
+    text << std::ifstream(folder.path() / name).rdbuf();
+    return text.str();
+  }
+};
+
+void expect_consistent(const Json& run) {
+  const auto fates = [](const Json& counts) {
+    return counts.at("on_time").get<long>() + counts.at("late").get<long>() + counts.at("refused").get<long>() +
+           counts.at("evicted").get<long>();
+  };
+  long offered = 0;
+  for (const Json& of_class : run.at("classes")) {
+    EXPECT_EQ(of_class.at("offered"), fates(of_class));
+    offered += fates(of_class);
+  }
+  EXPECT_EQ(run.at("offered"), offered);
+  EXPECT_EQ(fates(run), offered);
+  EXPECT_THAT(run.at("goodput").get<double>(), testing::AllOf(testing::Ge(0), testing::Le(1)));
+}
+
+TEST_F(Command, TopologyShowsThePlan) {
+  const Json json = json_of("anear topology --from 'node:2 core:2 pu:2' --workers 4");
+  EXPECT_EQ(json["workers"].size(), 4U);
+  EXPECT_EQ(json["workers"][1]["cpu"], 4);
+  EXPECT_EQ(json["workers"][1]["node"], 1);
+  EXPECT_EQ(json["workers"][1]["victims"], Json({3, 2, 0}));
+  EXPECT_EQ(json_of("anear topology")["workers"].size(), Topology::discover().plan().workers.size());
+  EXPECT_THAT(shell("anear topology --from 'node:2 pu:2'").out,
+              HasSubstr("node 1: 1.0 GiB, CPUs 2-3, distances 20 10"));
+}
+
+TEST_F(Command, BadOptionsGetOneLine) {
+  expect_refusal("anear", "anear run");
+  expect_refusal("anear run --frobnicate", "--frobnicate: see `anear run --help`");
+  expect_refusal("anear run --load nan", "--load: 'nan' is not a number from");
+  expect_refusal("anear run --seconds 0", "--seconds");
+  expect_refusal("anear run --workers -1", "--workers");
+  expect_refusal("anear run missing.toml", "missing.toml cannot be read");
+  expect_refusal("anear run /dev/zero", "over the limit of 1024 KiB");
+  expect_refusal("anear topology --from missing.xml", "missing.xml cannot be read");
+  expect_refusal("anear topology --from 'node:x'", "not a synthetic topology");
+}
+
+TEST_F(Command, BadWorkloadsNameTheLineAndTheMend) {
+  const std::string head = "[[class]]\nname = 'a'\ndeadline = '5ms'\n";
+  const std::string whole = head + "cpu.mean = '1ms'\n";
+  expect_bad_workload("", "w.toml:1: there are 0 classes");
+  expect_bad_workload("version = 2\nnovelty = 1", "w.toml:1: this anear reads version 1");
+  expect_bad_workload(head + "share = 5%", "w.toml:4: ");
+  expect_bad_workload(head, "w.toml:1: a class needs one body");
+  expect_bad_workload(whole + "dedline = 1", "w.toml:5: unknown key 'dedline' in a class: use one of name,");
+  expect_bad_workload(whole + "\"a\\nb\" = 1", "unknown key 'a b'");
+  expect_bad_workload(whole + "priority = 'top'", "w.toml:5: priority is 'top': use one of \"critical\"");
+  expect_bad_workload(whole + "share = -1", "w.toml:5: share is -1");
+  expect_bad_workload(whole + "cpu.sigma = 1", "w.toml:5: sigma has no effect");
+  expect_bad_workload(whole + whole, "w.toml:6: the name 'a' is taken");
+  expect_bad_workload(head + "cpu.mean = 200", "w.toml:4: mean is 200: write a time like");
+  expect_bad_workload(head + "cpu.mean = '1,5ms'", "w.toml:4: mean is '1,5ms'");
+  expect_bad_workload("[[class]]\nname = 'a'", "lacks a field: add one like deadline");
+}
+
+TEST_F(Command, BadSqlIsRefusedAndTheDatabaseIsLeftAlone) {
+  folder.write("empty.db", "");
+  folder.write("text.db", std::string(200, 'x'));
+  const auto with = [](const std::string& database, const std::string& statement) {
+    return "[[class]]\nname = 'q'\ndeadline = '5ms'\nsql = { database = '" + database + "', statement = '" + statement +
+           "' }";
+  };
+  expect_bad_workload(with("missing.db", "SELECT 1"), "w.toml:4: database missing.db: unable to open");
+  expect_bad_workload(with("text.db", "SELECT 1"), "not a database");
+  expect_bad_workload(with("empty.db", "SELECT * FROM nowhere"), "no such table: nowhere");
+  expect_bad_workload(with("empty.db", "SELECT 1; SELECT 2"), "not one SQL statement");
+  expect_bad_workload(with("empty.db", "SELECT ?"), "1 placeholders and parameters has 0");
+  expect_bad_workload(with("empty.db", "CREATE TABLE t(x)"), "set writes = true");
+  expect_bad_workload(with("empty.db", "SELECT abs(-9223372036854775807 - 1)"), "integer overflow");
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "missing.db"));
+  EXPECT_EQ(std::filesystem::file_size(folder.path() / "empty.db"), 0U);
+}
+
+TEST_F(Command, ReadsAWorkloadHoweverItWasSaved) {
+  folder.write("plain.toml", one_class);
+  for (const char* filter :
+       {"sed 's/$/\\r/'", "tr '\\n' '\\r'", "sed '1s/^/\\xef\\xbb\\xbf/'", "iconv -f UTF-8 -t UTF-16",
+        "iconv -f UTF-8 -t UTF-16BE", "iconv -f UTF-8 -t CP1252", "sed 's/200us/0.2 MS/'"}) {
+    const Json json =
+        json_of(std::string(filter) + " <plain.toml >saved.toml; anear run saved.toml --seconds 0.05 --load 1");
+    EXPECT_EQ(json["runs"][0]["classes"][0]["name"], "caf\u00E9") << filter;
+  }
+}
+
+TEST_F(Command, RunsTheBuiltInMixAtFourLoadsUnderBothOrdersAndCleansUp) {
+  const Json json = json_of("anear run --seconds 1");
+  EXPECT_GT(json["capacity"], 0);
+  ASSERT_EQ(json["runs"].size(), 8U);
+  for (std::size_t index = 0; index < 8; ++index) {
+    const Json& run = json["runs"][index];
+    EXPECT_EQ(run["load"], (1 << index / 2) / 2.0);
+    EXPECT_EQ(run["order"], index % 2 == 0 ? "priority_then_deadline" : "fifo");
+    EXPECT_EQ(run["classes"].size(), 2U);
+    expect_consistent(run);
+  }
+  EXPECT_EQ(shell("ls").out, "err\nout\n");
+}
+
+TEST_F(Command, OverloadIsRefusedWhereAFifoRunsLate) {
+  folder.write("w.toml", one_class);
+  const Json json = json_of("anear run w.toml --rate 25000 --seconds 1 --workers 1");
+  EXPECT_LE(json["capacity"], 5000);
+  const Json& ours = json["runs"][0];
+  const Json& fifo = json["runs"][1];
+  EXPECT_GT(ours["refused"], ours["on_time"]);
+  EXPECT_GT(fifo["late"], fifo["on_time"]);
+  EXPECT_EQ(fifo["evicted"], 0);
+  expect_consistent(ours);
+  expect_consistent(fifo);
+}
+
+TEST_F(Command, RunsTheExampleWorkloadAsATable) {
+  const Outcome outcome = shell("anear run --load 0.5 " ANEAR_EXAMPLES "/workload.toml --seconds 0.2 --workers 3");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  for (const char* word : {"Capacity:", "Load 0.5x", "p99.9", "anear  lookup", "fifo   (all)"})
+    EXPECT_THAT(outcome.out, HasSubstr(word));
+}
+
+TEST_F(Command, CtrlCPrintsWhatWasMeasured) {
+  // The folder of the built-in database appears once the handler is in place.
+  const Outcome outcome = shell(
+      "env --default-signal=INT anear run --seconds 3000 --json & "
+      "until ls -d anear-* >/dev/null 2>&1; do sleep 0.01; done; kill -INT $!; wait $!");
+  EXPECT_EQ(outcome.status, 130);
+  EXPECT_EQ(Json::parse(outcome.out)["interrupted"], true);
+  EXPECT_EQ(shell("ls").out, "err\nout\n");
+}
+
+}  // namespace
+}  // namespace anear::test
