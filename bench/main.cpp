@@ -33,7 +33,6 @@ void enter(const std::string& name, const std::function<double()>& measure, Figu
       state.counters["figure"] = figures[name].emplace_back(measure());
     }
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
   benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1);
 }
 
@@ -63,6 +62,7 @@ bool report(const Row& row, Figures& figures) {
     const std::vector<double>& theirs = figures[row.name + "/" + peer.name];
     if (theirs.size() != ours.size()) continue;
     std::vector<double> ratios;
+    ratios.reserve(ours.size());
     for (std::size_t run = 0; run < ours.size(); ++run) {
       ratios.push_back(row.better == Better::higher ? ours[run] / theirs[run] : theirs[run] / ours[run]);
     }

@@ -23,7 +23,7 @@ struct Contestant {
   std::optional<double> target{};
 };
 
-enum class Better { lower, higher };
+enum class Better : std::uint8_t { lower, higher };
 
 struct Row {
   std::string name;

@@ -142,6 +142,20 @@ TEST(Fork, OutsideATaskIsAnError) {
   runtime.run([&] { scope(lend); });
 }
 
+TEST(Fork, AChildThatOverfillsTheDequeRunsItsSiblingsAndHoardsNone) {
+  Runtime runtime({.workers = 1});
+  int ran = 0;
+  runtime.run([&] {
+    scope([&](Scope& children) {
+      children.spawn([&] {
+        for (int sibling = 0; sibling < 10'000; ++sibling) children.spawn([&] { ++ran; });
+        EXPECT_EQ(ran, 10'000 - 1024);
+      });
+    });
+  });
+  EXPECT_EQ(ran, 10'000);
+}
+
 TEST(Fork, ALongChildStrandsNoneOfItsUncles) {
   Runtime runtime({.workers = 2});
   for (int round = 0; round < 50; ++round) {

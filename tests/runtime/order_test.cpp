@@ -79,8 +79,8 @@ TEST(Order, AnUrgentArrivalOvertakesWhatIsStagedAndWhatTheWorkerHolds) {
 }
 
 TEST(Order, AHigherPriorityIsSeenBeforeTheNextStartEvenUnderAFlood) {
-  Runtime runtime({.workers = 1});
   std::atomic<int> ran = 0;
+  Runtime runtime({.workers = 1});
   int most_in_between = 0;
   std::mt19937 random(5);
   for (int round = 0; round < rounds(200); ++round) {

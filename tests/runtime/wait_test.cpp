@@ -90,6 +90,63 @@ TEST(Wait, InACycleThroughAStolenChildFails) {
   EXPECT_TRUE(parent.wait_for(patience));
 }
 
+TEST(Wait, InACycleThroughTheFramesBeneathAStolenChildFails) {
+  Runtime runtime(on_machine("node:4 pu:1"));
+  Latch spawned;
+  Latch child_started;
+  Latch closing;
+  unsigned first_thief = 0;
+  const auto close_the_cycle = [&] {
+    closing.count_down();
+    EXPECT_THAT([&] { runtime.run(nothing, {.place = only_node(first_thief)}); }, throws(Errc::would_deadlock));
+  };
+  // Its parent is the scope, but it runs on top of a join that the first thief waits for.
+  const auto child = [&] {
+    child_started.count_down();
+    join([&] { closing.wait(); }, close_the_cycle);
+  };
+  runtime.run([&] {
+    scope([&](Scope& children) {
+      const auto spawn = [&] {
+        children.spawn(child);
+        spawned.count_down();
+        child_started.wait();
+      };
+      children.spawn([&, spawn] {
+        first_thief = this_task::node();
+        join([&] { closing.wait(); }, [&] { join([&] { spawned.wait(); }, spawn); });
+      });
+      closing.wait();
+    });
+  });
+}
+
+TEST(Wait, OutsideACycleIsNotTheOneToFail) {
+  Runtime runtime(on_machine("node:3 pu:1"));
+  for (int round = 0; round < rounds(2000); ++round) {
+    Latch watched;
+    Future<void> outer;
+    const auto inner = [&] { EXPECT_THAT([&] { outer.wait(); }, throws(Errc::would_deadlock)); };
+    const auto enter_a_cycle = [&] {
+      watched.wait();
+      runtime.run(inner, {.place = only_node(1)});
+    };
+    outer = runtime.submit(enter_a_cycle, {.place = only_node(0)}).value();
+    const auto bystander = [&] {
+      watched.count_down();
+      outer.wait();
+    };
+    ASSERT_NO_THROW(runtime.run(bystander, {.place = only_node(2)}));
+  }
+}
+
+TEST(Wait, InPlaceKeepsSightOfTheRuntimeThatThisThreadDrives) {
+  Runtime threads({.workers = 1});
+  Runtime caller({.execution = Execution::caller});
+  const auto through_both = [&](auto inner) { return threads.run([&] { return caller.run(inner); }); };
+  EXPECT_EQ(through_both([&] { return through_both([] { return 7; }); }), 7);
+}
+
 TEST(Wait, InsideAnotherRuntimesTaskStillKnowsItsWorker) {
   Runtime threads({.workers = 1});
   Runtime caller({.execution = Execution::caller});
@@ -170,6 +227,19 @@ TEST(Caller, AWaiterWakesWhenAnotherThreadRunsItsTaskInPlace) {
     inner.wait();
     woke.wait();
   });
+}
+
+TEST(Caller, RunUntilIdleOutlastsATaskOnAnotherThread) {
+  std::atomic<int> done = 0;
+  Runtime runtime({.execution = Execution::caller});
+  const std::jthread rival([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) std::ignore = runtime.run_one();
+  });
+  for (int round = 1; round <= rounds(100'000); ++round) {
+    runtime.post([&] { std::this_thread::yield(), ++done; }).value();
+    runtime.run_until_idle();
+    ASSERT_EQ(done, round);
+  }
 }
 
 TEST(Caller, RunForMovesAManualClock) {

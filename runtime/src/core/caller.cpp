@@ -31,7 +31,8 @@ bool Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
 }
 
 Waited Caller::drive(const Condition& done, WaitLimit limit) {
-  const auto stuck = [&] { return limit == no_limit && (is_this_thread() || (!busy() && core_.paused())); };
+  const auto paused = [&] { return core_.paused(); };
+  const auto stuck = [&] { return limit == no_limit && (is_this_thread() || between_tasks(paused)); };
   const auto over = [&] { return done() || stuck(); };
   // Another thread can make `done` false again, so the answer that ends the loop is the one that counts.
   while (!done()) {
@@ -62,7 +63,7 @@ bool Caller::run_one(Duration timeout) {
 
 void Caller::run_until_idle() {
   require_outside("run_until_idle");
-  drive_until([this] { return !busy() && !has_work(); }, no_limit);
+  drive_until([this] { return is_idle(); }, no_limit);
 }
 
 void Caller::run_for(Duration span) {
@@ -71,7 +72,7 @@ void Caller::run_for(Duration span) {
   const TimePoint end = later(core_.now(), span.nanoseconds());
   if (auto* manual = dynamic_cast<ManualClock*>(core_.options.clock.get())) {
     // Tasks may move the clock themselves, to act out their cost.
-    drive_until([&] { return core_.now() > end || (!busy() && !has_work()); }, no_limit);
+    drive_until([&] { return core_.now() > end || is_idle(); }, no_limit);
     manual->advance(std::max(between(manual->now(), end), Nanos(0)));
   } else {
     while (core_.now() < end && run_one(between(core_.now(), end))) {

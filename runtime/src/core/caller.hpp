@@ -35,6 +35,15 @@ class Caller {
   /// Runs or evicts one task, unless there is none or another thread is at it.
   bool step();
   [[nodiscard]] bool has_work() const noexcept;
+  /// Whether no task is running and `holds()`, both at one moment.
+  template <typename Holds>
+  [[nodiscard]] bool between_tasks(Holds holds) const noexcept {
+    const std::lock_guard lock(mutex_);
+    return driver_ == std::thread::id{} && holds();
+  }
+  [[nodiscard]] bool is_idle() const noexcept {
+    return between_tasks([this] { return !has_work(); });
+  }
   bool wait_for_turn(const Condition& done, WaitLimit limit);
   [[nodiscard]] std::thread::id driver() const noexcept;
   void require_outside(const char* call) const;

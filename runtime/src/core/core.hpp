@@ -42,7 +42,12 @@ class Core {
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
 
   /// The worker that this thread is, if it is one of ours.
-  [[nodiscard]] Worker* current_worker() const noexcept { return Worker::current_of(this); }
+  [[nodiscard]] Worker* current_worker() const noexcept {
+    if (Worker::current() == nullptr) return nullptr;
+    if (Worker* worker = Worker::current_of(this)) return worker;
+    // A task that an outer runtime runs in place hides the one that this thread is driving.
+    return caller_driven() && caller.is_this_thread() ? workers.front().get() : nullptr;
+  }
   [[nodiscard]] Node& home_of(const TaskRecord& task) const noexcept { return *nodes[SlotPool::of(&task).home.node]; }
 
   /// Queues a task on its node, and finds it a worker.
@@ -76,7 +81,7 @@ class Core {
   /// Notified when the runtime may have become idle, and under `Execution::caller` at every change.
   Signal progress;
 
-  alignas(apart) BlockedWorkers blocked;
+  alignas(apart) BlockedWorkers blocked{layout.plan().workers.size()};
   Caller caller{*this};
   Insiders insiders;  ///< the workers' threads, hooks included, and any thread that is cancelling a task
 

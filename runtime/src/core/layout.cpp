@@ -38,8 +38,10 @@ void Layout::group_by_node() {
   for (std::size_t queue = 0; queue < queues_.size(); ++queue) {
     std::vector<std::size_t>& neighbours = queues_[queue].neighbours;
     for (std::size_t step = 1; step < queues_.size(); ++step) neighbours.push_back((queue + step) % queues_.size());
-    std::ranges::stable_sort(neighbours, {},
-                             [&](std::size_t other) { return machine.distance(number_of(queue), number_of(other)); });
+    std::ranges::sort(neighbours, {}, [&](std::size_t other) {
+      return std::pair(machine.distance(number_of(queue), number_of(other)),
+                       (other + queues_.size() - queue) % queues_.size());
+    });
   }
 }
 

@@ -6,39 +6,38 @@
 
 namespace anear::detail {
 
-template <typename Matches>
-bool BlockedWorkers::stuck_below(Matches matches) const noexcept {
-  for (const Wait* wait = first_; wait != nullptr; wait = wait->next) {
-    if (!wait->stuck) continue;
-    for (const Frame& own : wait->worker.frames()) {
-      if (matches(own)) return true;
-      // Its ancestors, as far as they are on other stacks.
-      for (const Frame* frame = Frame::of(own.parent()); frame != nullptr && frame->worker != own.worker;
-           frame = Frame::of(frame->parent())) {
-        if (matches(*frame)) return true;
-      }
-    }
+/// Marks the frame, those beneath it on its stack, and those that wait for any of them. None of these can be popped,
+/// so they are safe to read.
+void BlockedWorkers::hold(const Frame& frame) noexcept {
+  const std::span<const Frame> stack = frame.worker->frames_up_to(frame);
+  std::span<const Frame>& held = held_[frame.worker->index];
+  if (stack.size() <= held.size()) return;
+  for (const Frame& added : stack.subspan(std::exchange(held, stack).size())) {
+    if (const Frame* parent = Frame::of(added.parent())) hold(*parent);
   }
-  return false;
 }
 
 bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {
   const TaskRecord& task = wait.task;
   if (task.completion.ended()) return false;
-  if (task.completion.claimed()) return stuck_below([&](const Frame& frame) { return frame.task == &task; });
+  if (task.completion.claimed()) {
+    return std::ranges::any_of(held_, [&](auto frames) { return std::ranges::count(frames, &task, &Frame::task) > 0; });
+  }
   if (wait.may_run_in_place) return false;
-  const auto is_held = [this](const auto& worker) {
-    return stuck_below([&](const Frame& frame) { return frame.worker == &*worker; });
-  };
+  const auto is_held = [this](const auto& worker) { return !held_[worker->index].empty(); };
   return task.bound() ? std::ranges::all_of(core.home_of(task).workers, is_held)
                       : std::ranges::all_of(core.workers, is_held);
 }
 
 /// Supposes that every wait without a timeout is stuck, and clears those that can end until nothing changes.
-bool BlockedWorkers::is_stuck(const Core& core, Wait& wait) const noexcept {
-  for (Wait* other = first_; other != nullptr; other = other->next) other->stuck = !other->timed;
-  for (bool changed = true; changed;) {
+bool BlockedWorkers::is_stuck(const Core& core, Wait& wait) noexcept {
+  for (Wait* other = first_; other != nullptr; other = other->next) other->stuck = !other->timed && !other->gives_way;
+  for (bool changed = true; changed && wait.stuck;) {
     changed = false;
+    std::ranges::fill(held_, std::span<const Frame>());
+    for (const Wait* other = first_; other != nullptr; other = other->next) {
+      if (other->stuck) hold(*Frame::of(other->worker.lineage));
+    }
     for (Wait* other = first_; other != nullptr && wait.stuck; other = other->next) {
       if (other->stuck && !waits_only_for_the_stuck(core, *other)) {
         other->stuck = false;
@@ -49,18 +48,31 @@ bool BlockedWorkers::is_stuck(const Core& core, Wait& wait) const noexcept {
   return wait.stuck;
 }
 
-bool BlockedWorkers::enter(const Core& core, Wait& wait, bool may_refuse) noexcept {
+/// Asks the fewest other waits to give way, so that none fails which is not on the cycle.
+void BlockedWorkers::break_cycle(const Core& core, Wait& wait) noexcept {
+  const auto each_asked = [&](auto action) {
+    for (Wait* other = first_; other != nullptr; other = other->next) {
+      if (other->asked) action(*other);
+    }
+  };
+  for (Wait* other = first_; other != nullptr; other = other->next) other->asked = other->stuck && other->may_fail;
+  each_asked([](Wait& other) { other.gives_way = true; });
+  each_asked([&](Wait& other) {
+    other.gives_way = false;
+    other.gives_way = is_stuck(core, wait);
+    if (other.gives_way) other.task.completion.nudge();
+  });
+}
+
+bool BlockedWorkers::enter(const Core& core, Wait& wait) noexcept {
   const std::lock_guard lock(mutex_);
   wait.next = std::exchange(first_, &wait);
   if (!is_stuck(core, wait)) return true;
-  if (may_refuse) {
+  if (wait.may_fail) {
     first_ = wait.next;
     return false;
   }
-  // Another member of the cycle must give way.
-  for (const Wait* other = wait.next; other != nullptr; other = other->next) {
-    if (other->stuck) other->task.completion.nudge();
-  }
+  break_cycle(core, wait);
   return true;
 }
 

@@ -4,10 +4,13 @@
 #include <anear/detail/task.hpp>
 
 #include <mutex>
+#include <span>
+#include <vector>
 
 namespace anear::detail {
 
 class Worker;
+struct Frame;
 
 /// Thread-safe.
 class BlockedWorkers {
@@ -18,25 +21,31 @@ class BlockedWorkers {
     TaskRecord& task;
     bool timed;
     bool may_run_in_place;  ///< once the runtime resumes
+    bool may_fail;
+    bool gives_way = false;  ///< read it after `leave`: the wait must fail, to break a cycle
     bool stuck = false;
+    bool asked = false;
     Wait* next = nullptr;
   };
 
-  /// Adds the wait, unless it could never end and `may_refuse`. Returns whether it was added.
-  bool enter(const Core& core, Wait& wait, bool may_refuse) noexcept;
+  explicit BlockedWorkers(std::size_t workers) : held_(workers) {}
+
+  /// Adds the wait, unless it could never end and `may_fail`. Returns whether it was added.
+  bool enter(const Core& core, Wait& wait) noexcept;
   void leave(const Wait& wait) noexcept;
 
   /// Makes each blocked worker think again.
   void nudge_all() noexcept;
 
  private:
-  [[nodiscard]] bool is_stuck(const Core& core, Wait& wait) const noexcept;
+  [[nodiscard]] bool is_stuck(const Core& core, Wait& wait) noexcept;
   [[nodiscard]] bool waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept;
-  template <typename Matches>
-  [[nodiscard]] bool stuck_below(Matches matches) const noexcept;
+  void hold(const Frame& frame) noexcept;
+  void break_cycle(const Core& core, Wait& wait) noexcept;
 
   std::mutex mutex_;
   Wait* first_ = nullptr;
+  std::vector<std::span<const Frame>> held_;  // by worker: the frames that the stuck waits hold up
 };
 
 }  // namespace anear::detail

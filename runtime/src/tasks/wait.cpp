@@ -38,11 +38,12 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
 
   for (bool in_time = true; in_time && !task.completion.ended() && !ran_here();) {
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
-    BlockedWorkers::Wait wait{worker, task, limit != no_limit, may_run_here};
-    if (!core.blocked.enter(core, wait, !outlasts || !task.completion.claimed())) return Waited::would_deadlock;
+    BlockedWorkers::Wait wait{worker, task, limit != no_limit, may_run_here, !outlasts || !task.completion.claimed()};
+    if (!core.blocked.enter(core, wait)) return Waited::would_deadlock;
     // From here on a resume nudges this wait; one that came before shows now.
     if (!may_run_here || core.paused() || task.completion.claimed()) in_time = task.completion.sleep(prepared, limit);
     core.blocked.leave(wait);
+    if (wait.gives_way && !task.completion.ended()) return Waited::would_deadlock;
   }
   return outcome_of(task);
 }
@@ -53,6 +54,7 @@ Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
     return wait_on_worker(*worker, task, limit, outlasts);
   }
   if (const std::shared_ptr<Core> core = home.caller_driven ? home.core.lock() : nullptr) {
+    if (Worker* hidden = core->current_worker()) return wait_on_worker(*hidden, task, limit, outlasts);
     return core->caller.drive_until([&] { return task.completion.ended(); }, limit);
   }
   return block(task, limit);

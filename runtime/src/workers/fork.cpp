@@ -6,6 +6,7 @@ namespace {
 
 /// How far down the stack a child looks for a running sibling.
 constexpr int nested_scopes_searched = 4;
+constexpr int most_nested_siblings = 8;
 
 std::exception_ptr exception_from(Job& job) noexcept {
   try {
@@ -56,7 +57,7 @@ void Worker::push_child(ScopeJob& child) noexcept {
 }
 
 /// Runs the child, which its scope still counts afterwards, and then deals with the siblings that were left to it.
-void Worker::run_child(ScopeJob& child) noexcept {
+void Worker::run_child(ScopeJob& child, int siblings_beneath) noexcept {
   ScopeState& scope = *child.scope;
   const auto consume = [&](ScopeJob& job) {
     try {
@@ -66,7 +67,7 @@ void Worker::run_child(ScopeJob& child) noexcept {
     }
     slots.free(&job);
   };
-  RunningChild running{&scope, running_child_};
+  RunningChild running{&scope, running_child_, siblings_beneath};
   running_child_ = &running;
   consume(child);
   while (running.deferred != nullptr) {
@@ -79,16 +80,18 @@ void Worker::run_child(ScopeJob& child) noexcept {
 }
 
 void Worker::finish_child(ScopeJob& child) noexcept {
-  // Children that spawn siblings, as in a graph search, would otherwise nest without bound.
+  int siblings_beneath = 0;
   RunningChild* running = running_child_;
   for (int step = 0; running != nullptr && step < nested_scopes_searched; ++step, running = running->outer) {
-    if (running->scope == child.scope) {
-      child.next = std::exchange(running->deferred, &child);
-      return;
-    }
+    if (running->scope != child.scope) continue;
+    siblings_beneath = running->siblings_beneath + 1;
+    if (siblings_beneath < most_nested_siblings) break;
+    // Children that spawn siblings, as in a graph search, would otherwise nest without bound.
+    child.next = std::exchange(running->deferred, &child);
+    return;
   }
   ScopeState& scope = *child.scope;
-  run_child(child);
+  run_child(child, siblings_beneath);
   count_child(scope, -1);
 }
 

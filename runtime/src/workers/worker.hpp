@@ -35,8 +35,10 @@ class Worker : public ForkContext {
     while (worker != nullptr && &worker->core != owner) worker = worker->driven_by_;
     return worker;
   }
-  /// What is on this worker's stack. Others may look while it is blocked.
-  [[nodiscard]] std::span<const Frame> frames() const noexcept { return std::span(frames_).first(depth_); }
+  /// This worker's stack, from its bottom. Others may look while `top` cannot end.
+  [[nodiscard]] std::span<const Frame> frames_up_to(const Frame& top) const noexcept {
+    return {frames_.data(), &top + 1};
+  }
   [[nodiscard]] TaskRecord& task() const noexcept { return *Frame::of(lineage)->task; }
 
   /// Runs tasks until the runtime stops.
@@ -88,6 +90,7 @@ class Worker : public ForkContext {
   struct RunningChild {
     const ScopeState* scope;
     RunningChild* outer;
+    int siblings_beneath;
     ScopeJob* deferred = nullptr;
   };
   class Nested;
@@ -118,7 +121,7 @@ class Worker : public ForkContext {
   void start(TaskRecord& task, TimePoint& now) noexcept;
   bool run_queued(TaskRecord& task, TimePoint& now) noexcept;
   bool run(const Catch& caught, TimePoint& now) noexcept;
-  void run_child(ScopeJob& child) noexcept;
+  void run_child(ScopeJob& child, int siblings_beneath = 0) noexcept;
   bool try_push_child(ScopeJob& child) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
   [[nodiscard]] bool can_nest() const noexcept { return depth_ < frames_.size(); }

@@ -7,7 +7,7 @@
 namespace anear {
 
 /// The values are kept for good, and each message starts with its own, as in "E7100".
-enum class Errc {
+enum class Errc {               // NOLINT(performance-enum-size): std::error_code holds an int
   queue_full = 7100,            ///< the depth bound is reached
   deadline_expired = 7101,      ///< the deadline has passed
   spawn_failed = 7102,          ///< a thread could not start

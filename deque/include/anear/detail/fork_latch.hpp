@@ -63,7 +63,7 @@ class Lineage {
 
   /// Calls `found(fork, its_owner)` for each fork that this descends from, innermost first, until it returns true.
   template <typename Found>
-  bool any_fork(Found found) const noexcept {
+  bool any_fork(Found found) const noexcept {  // NOLINT(modernize-use-nodiscard): also used to visit them all
     const Lineage* record = this;
     for (int step = 0; step < longest_walk; ++step) {
       const ForkLatch* fork = record->fork_.load(relaxed);

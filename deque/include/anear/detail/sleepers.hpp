@@ -23,7 +23,7 @@
 namespace anear::detail {
 
 /// What a node has to offer. `movable` means that some of it may run anywhere.
-enum class Work { none, bound, movable };
+enum class Work : std::uint8_t { none, bound, movable };
 
 template <typename F>
 concept Survey = std::is_invocable_r_v<Work, F, std::size_t>;

@@ -30,7 +30,7 @@ template <typename Job, typename Tag, std::int64_t Capacity, std::int64_t Window
 class WorkDeque {
  public:
   using Index = std::int64_t;
-  enum class Push { full, first, behind_others };
+  enum class Push : std::uint8_t { full, first, behind_others };
   /// A thief may look at the tag before it has won the job, but not at the job.
   struct Loot {
     Job* job = nullptr;

@@ -28,7 +28,7 @@ struct ForkContext {
 };
 
 /// Null unless this thread is running tasks.
-extern constinit thread_local ForkContext* current_context;
+extern constinit thread_local ForkContext* current_context;  // NOLINT(*-avoid-non-const-global-variables)
 
 [[noreturn]] void throw_not_in_task(const char* call);
 
