@@ -37,6 +37,15 @@ target_compile_options(anear PRIVATE -fno-semantic-interposition)
 target_link_libraries(anear PUBLIC tl::expected Threads::Threads PRIVATE PkgConfig::anear_hwloc)
 set_target_properties(anear PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
+include(tools/cmake/anear-jemalloc.cmake)
+# What our own programs link. A sanitizer must be the process's malloc itself.
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_DEBUG}" MATCHES "-fsanitize")
+  set(sanitized ON)
+  set(program_library anear::anear)
+else()
+  set(program_library anear::jemalloc)
+endif()
+
 if(ANEAR_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

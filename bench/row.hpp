@@ -36,6 +36,9 @@ struct Row {
 };
 
 std::vector<Row> fork_join_rows();
+std::vector<Row> tree_rows();
+std::vector<Row> loop_rows();
+std::vector<Row> memory_rows();
 std::vector<Row> throughput_rows();
 std::vector<Row> latency_rows();
 std::vector<Row> footprint_rows();

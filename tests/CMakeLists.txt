@@ -12,10 +12,18 @@ function(add_test_program name)
   target_link_libraries(${name} PRIVATE anear::anear GTest::gmock GTest::gtest_main)
 endfunction()
 
+# Tests that go into two programs, one with jemalloc and one without.
+function(add_shared_tests name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/src)
+  target_link_libraries(${name} PUBLIC anear::anear GTest::gmock PkgConfig::seccomp ${CMAKE_DL_LIBS})
+endfunction()
+
 file(GLOB unit_sources CONFIGURE_DEPENDS deque/*.cpp sched/*.cpp topology/*.cpp runtime/*.cpp)
-list(FILTER unit_sources EXCLUDE REGEX allocation_test)
+list(FILTER unit_sources EXCLUDE REGEX "allocation_test|memory_test")
+add_shared_tests(memory_objects runtime/memory_test.cpp)
 add_test_program(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE rapidcheck PkgConfig::seccomp)
+target_link_libraries(unit_tests PRIVATE memory_objects rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 if(ANEAR_BUILD_TOOLS)
@@ -29,9 +37,13 @@ if(ANEAR_BUILD_TOOLS)
 endif()
 
 # The rest replace malloc, switch stacks, or run where a sanitizer's runtime is not.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize" OR CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize")
+if(sanitized)
   return()
 endif()
+
+add_test_program(jemalloc_tests)
+target_link_libraries(jemalloc_tests PRIVATE memory_objects anear::jemalloc)
+gtest_discover_tests(jemalloc_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX Jemalloc. NO_PRETTY_VALUES)
 
 add_test_program(allocation_tests runtime/allocation_test.cpp)
 gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST)
@@ -48,12 +60,18 @@ foreach(model work_deque rings wake accounting)
   gtest_discover_tests(${model}_model DISCOVERY_MODE PRE_TEST PROPERTIES LABELS model)
 endforeach()
 
-add_test_program(guest_tests guest/placement_test.cpp)
-foreach(shape 2x2 4x2 odd)
-  add_test(NAME Guest.${shape}
-           COMMAND ${PROJECT_SOURCE_DIR}/tools/numa-guest --shape ${shape} -- $<TARGET_FILE:guest_tests> ${shape})
-  set_tests_properties(Guest.${shape} PROPERTIES LABELS guest RUN_SERIAL TRUE ENVIRONMENT NUMA_GUEST_TIMEOUT=400)
+add_shared_tests(guest_objects guest/placement_test.cpp guest/memory_test.cpp)
+foreach(allocator pool jemalloc)
+  add_test_program(guest_${allocator}_tests)
+  target_link_libraries(guest_${allocator}_tests PRIVATE guest_objects)
+  foreach(shape 2x2 4x2 odd)
+    add_test(NAME Guest.${shape}.${allocator} COMMAND ${PROJECT_SOURCE_DIR}/tools/numa-guest --shape ${shape} --
+                                                      $<TARGET_FILE:guest_${allocator}_tests> ${shape} ${allocator})
+    set_tests_properties(Guest.${shape}.${allocator} PROPERTIES LABELS guest RUN_SERIAL TRUE
+                                                                ENVIRONMENT NUMA_GUEST_TIMEOUT=400)
+  endforeach()
 endforeach()
+target_link_libraries(guest_jemalloc_tests PRIVATE anear::jemalloc)
 
 add_test(NAME Package.InstalledCopyServesConsumers
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})

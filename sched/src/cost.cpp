@@ -23,7 +23,7 @@ Cost estimate(std::span<float> samples) noexcept {
 Cost CostWindow::add(Nanos run_time, TimePoint now) noexcept {
   // The samples behind a decayed estimate must go too, or the first new one would bring it back.
   count_ = std::min((count_ >> halvings(estimate_, between(sampled_at_, now))) + 1, capacity);
-  std::shift_right(samples_.begin(), samples_.end(), 1);
+  std::shift_right(samples_.begin(), samples_.end(), 1);  // NOLINT(modernize-use-ranges): that one is C++23
   samples_[0] = static_cast<float>(std::max(run_time, Nanos(1)).count());
   sampled_at_ = now;
   auto scratch = samples_;

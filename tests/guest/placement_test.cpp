@@ -1,7 +1,7 @@
-// Runs as the only program of a QEMU guest, whose shape is the argument: see tools/numa-guest.
+// Where workers and tasks really run.
+#include "support/guest.hpp"
 #include "support/numa_scenarios.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <set>
@@ -9,16 +9,7 @@
 namespace anear::test {
 namespace {
 
-std::string shape;  // NOLINT(*-avoid-non-const-global-variables): set once, by main
-
-unsigned kernel_node() {
-  unsigned node = 0;
-  EXPECT_EQ(getcpu(nullptr, &node), 0);
-  // The kernel puts the CPUs of the odd shape's node 2 there, though it has no memory. Node 3 is their nearest.
-  return shape == "odd" && node == 2 ? 3 : node;
-}
-
-std::size_t guest_cpus() { return shape == "2x2" ? 4 : shape == "4x2" ? 8 : 6; }
+std::size_t guest_cpus() { return std::map<std::string, std::size_t>{{"2x2", 4}, {"4x2", 8}, {"odd", 6}}.at(shape); }
 
 NumaScenarios scenarios() { return {Topology::discover(), kernel_node}; }
 
@@ -135,7 +126,8 @@ TEST(Guest, CpusWhoseNodeIsForbiddenAdoptAnother) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  if (argc != 2) return 2;
+  // The arguments are the shape, and the allocator that the program should have.
+  if (argc != 3 || anear::Runtime().status().jemalloc != (std::string_view(argv[2]) == "jemalloc")) return 2;
   anear::test::shape = argv[1];
   return RUN_ALL_TESTS();
 }

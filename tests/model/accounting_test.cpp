@@ -2,6 +2,7 @@
 
 #include <anear/detail/completion.hpp>
 #include <anear/detail/credits.hpp>
+#include <anear/detail/radix_table.hpp>
 
 namespace model {
 namespace {
@@ -86,6 +87,26 @@ struct Ending {
   Item observer;
   int frees = 0;
 };
+
+/// Two writers race to add the same branch, while a reader looks into it.
+struct Branching {
+  static constexpr int threads = 3;
+
+  void run(unsigned thread) {
+    if (thread < 2) {
+      table.set(thread, thread + 1);
+    } else {
+      RL_ASSERT(table.get(0) <= 1 && table.get(2) == 0);
+    }
+  }
+
+  void finish() const { RL_ASSERT(table.get(0) == 1 && table.get(1) == 2); }
+
+  RadixTable<3, 1> table;
+};
+
+TEST(RadixTableModel, NoWordIsLostOrReadUnset) { EXPECT_TRUE(holds<Branching>()); }
+TEST(RadixTableModel, FailsWithARelaxedRead) { EXPECT_FALSE(holds<Branching>({"::get(", Operation::load})); }
 
 TEST(CreditsModel, TheBoundHoldsAndEveryWaiterWakes) { EXPECT_TRUE(holds<Depth>()); }
 TEST(CreditsModel, FailsWithoutTheFenceInPut) {

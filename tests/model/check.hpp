@@ -33,15 +33,15 @@ testing::AssertionResult holds(Weakening change = {}) {
   return testing::AssertionFailure() << report.str().c_str();
 }
 
-inline void pause() { rl::yield(1, $); }
+inline void pause() { rl::yield(1, RL_INFO); }
 
 /// Ordinary memory that travels with a job. Relacy reports any access that is not ordered after the last.
 struct alignas(8) Item {
-  void prepare(int identity) { value($) = identity; }
+  void prepare(int identity) { value(RL_INFO) = identity; }
   int take() {
     RL_ASSERT(takes++ == 0);
-    const int identity = value($);
-    value($) = -1;
+    const int identity = value(RL_INFO);
+    value(RL_INFO) = -1;
     return identity;
   }
 

@@ -39,7 +39,7 @@ struct Weakening {
   std::memory_order order = std::memory_order_relaxed;
 };
 
-inline Weakening weakening;
+inline Weakening weakening;  // NOLINT(*-avoid-non-const-global-variables): the shipping code cannot pass it along
 
 using Where = std::source_location;
 
@@ -72,7 +72,7 @@ class Atomic {
   using Stored = std::conditional_t<std::is_pointer_v<T>, std::uintptr_t, T>;
 
  public:
-  explicit Atomic(T value) { cell.store(std::bit_cast<Stored>(value), rl::mo_relaxed, $); }
+  explicit Atomic(T value) { cell.store(std::bit_cast<Stored>(value), rl::mo_relaxed, RL_INFO); }
 
   [[nodiscard]] T load(std::memory_order order, Where where = Where::current()) const {
     return std::bit_cast<T>(cell.load(order_of(order, model::Operation::load, where), model::info(where)));
@@ -93,7 +93,11 @@ class Atomic {
     return cell.fetch_or(value, order_of(order, update, where), model::info(where));
   }
   bool compare_exchange_strong(T& expected, T value, std::memory_order order, Where where = Where::current()) {
-    return cell.compare_exchange_strong(expected, value, order_of(order, update, where), model::info(where));
+    auto seen = std::bit_cast<Stored>(expected);
+    const bool exchanged = cell.compare_exchange_strong(seen, std::bit_cast<Stored>(value),
+                                                        order_of(order, update, where), model::info(where));
+    expected = std::bit_cast<T>(seen);
+    return exchanged;
   }
   bool compare_exchange_weak(T& expected, T value, std::memory_order order, Where where = Where::current()) {
     return cell.compare_exchange_weak(expected, value, order_of(order, update, where), model::info(where));
@@ -104,8 +108,8 @@ class Atomic {
 
 class Mutex {
  public:
-  void lock() { mutex_.lock($); }
-  void unlock() { mutex_.unlock($); }
+  void lock() { mutex_.lock(RL_INFO); }
+  void unlock() { mutex_.unlock(RL_INFO); }
 
  private:
   rl::mutex mutex_;
@@ -113,20 +117,20 @@ class Mutex {
 
 /// As in the kernel, the comparison and the sleep are one step. Nothing times out, so a lost wake-up is a deadlock.
 inline bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WaitLimit /*limit*/ = no_limit) {
-  rl::yield(1, $);
-  if (word.cell.debug_value() == expected) word.cell.wait(rl::ctx(), false, false, $);
+  rl::yield(1, RL_INFO);
+  if (word.cell.debug_value() == expected) word.cell.wait(rl::ctx(), false, false, RL_INFO);
   return true;
 }
 
 inline void futex_wake_all(Atomic<std::uint32_t>& word) {
   rl::ctx().sched();
-  word.cell.wake(rl::ctx(), 64, $);
+  word.cell.wake(rl::ctx(), 64, RL_INFO);
 }
 
 inline void light_fence() {}
 
 inline bool heavy_fence(model::Where where = model::Where::current()) {
-  if (!is_weakened(model::Operation::heavy_fence, where)) rl::systemwide_fence($);
+  if (!is_weakened(model::Operation::heavy_fence, where)) rl::systemwide_fence(RL_INFO);
   return true;
 }
 

@@ -33,7 +33,7 @@ struct TwoNodes {
   };
 
   Work survey(std::size_t node) {
-    Queues& queues = nodes.at(node);
+    const Queues& queues = nodes.at(node);
     if (!queues.movable.empty()) return Work::movable;
     return queues.head.in_intake(queues.intake) != no_key || queues.head.in_heap() != no_key ? Work::bound : Work::none;
   }

@@ -30,7 +30,7 @@ TEST_P(Tasks, MayBeLargeOrOverAligned) {
   Wide wide;
   std::iota(wide.numbers.begin(), wide.numbers.end(), 0);
   const auto copy = [wide] {
-    EXPECT_EQ(std::bit_cast<std::uintptr_t>(&wide) % 256, 0U);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(&wide) % 256, 0U);
     return wide;
   };
   EXPECT_EQ(runtime.submit(copy)->get().numbers, wide.numbers);

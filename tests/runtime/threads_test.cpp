@@ -1,26 +1,12 @@
 // The workers' threads, and being a good guest in the host's process.
-#include "support/support.hpp"
+#include "support/denying.hpp"
 
-#include <seccomp.h>
 #include <sys/resource.h>
 
 #include <csignal>
 
 namespace anear::test {
 namespace {
-
-/// Runs `body` on a thread to which, as to the threads that it starts, the kernel denies these calls.
-template <typename Body>
-void denying(std::initializer_list<int> calls, Body body) {
-  std::jthread([&] {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    for (const int call : calls) seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 0);
-    const int loaded = seccomp_load(filter);
-    seccomp_release(filter);
-    ASSERT_EQ(loaded, 0);
-    body();
-  }).join();
-}
 
 std::vector<std::vector<unsigned>> masks_under(Options options) {
   Log<std::vector<unsigned>> masks;
@@ -129,6 +115,8 @@ TEST(Threads, AFailedStartLeavesNoneBehind) {
   EXPECT_THAT(stopped.values(), testing::UnorderedElementsAre(0, 2));
   denying({SCMP_SYS(clone), SCMP_SYS(clone3)},
           [] { EXPECT_THAT([] { const Runtime runtime; }, throws(Errc::spawn_failed, "worker 0")); });
+  EXPECT_THAT([] { const Runtime runtime({.threads = {.stack_size = SIZE_MAX}}); },
+              throws(Errc::spawn_failed, "stack_size"));
   EXPECT_TRUE(eventually([&] { return thread_count() <= threads; }));
 }
 
@@ -142,7 +130,8 @@ TEST(Options, ABadOneIsNamedWithItsMend) {
       {{.threads = {.name = "far-too-long-a-name"}}, "threads.name"},
       {{.threads = {.stack_size = 100}}, "threads.stack_size is 100"},
       {{.threads = {.policy = ThreadPolicy::fifo}}, "threads.priority is 0: use 1 to 99"},
-      {{.threads = {.priority = 5}}, "threads.priority is 5: use 0"}};
+      {{.threads = {.priority = 5}}, "threads.priority is 5: use 0"},
+      {{.trim_after = 0s}, "trim_after is under 1 ms"}};
   for (const auto& bad : cases) {
     EXPECT_THAT([&] { const Runtime runtime(bad.first); }, throws(Errc::invalid_option, bad.second));
   }

@@ -43,7 +43,8 @@ class Twins {
 
   void compare_ahead_of(Key key) const {
     Model ahead;
-    heap_.visit_ahead_of(key, [&](const Heap::Entry& entry) { return ahead.emplace(entry.key, entry.item).second; });
+    const auto note = [&](const Heap::Entry& entry) { return ahead.emplace(entry.key, entry.item).second; };
+    RC_ASSERT(heap_.visit_ahead_of(key, note));
     RC_ASSERT(ahead == Model(model_.begin(), model_.lower_bound({key + 1, 0})));
   }
 

@@ -113,11 +113,11 @@ bool eventually(Condition holds) {
   return true;
 }
 
-MATCHER_P2(IsError, code, text, "") { return arg.code() == code && testing::Matches(HasSubstr(text))(arg.what()); }
+MATCHER_P2(is_error, code, text, "") { return arg.code() == code && testing::Matches(HasSubstr(text))(arg.what()); }
 
 /// Matches a callable that throws `std::system_error` with this code, and with `text` in its message.
 inline auto throws(Errc code, const std::string& text = "") {
-  return testing::Throws<std::system_error>(IsError(code, text));
+  return testing::Throws<std::system_error>(is_error(code, text));
 }
 
 inline void nothing() {}

@@ -180,6 +180,32 @@ TEST_F(Command, RunsTheExampleWorkloadAsATable) {
     EXPECT_THAT(outcome.out, HasSubstr(word));
 }
 
+TEST_F(Command, ScansATableAndSaysHowLocalThatWas) {
+  const std::string head = "[[class]]\nname = 'scan'\ndeadline = '1s'\n";
+  folder.write("w.toml", head + "scan = { size = '1.5 MiB', spread = 'interleaved' }");
+  const Json json = json_of("anear run w.toml --rate 200 --seconds 0.5 --workers 2");
+  for (const Json& run : json["runs"]) {
+    expect_consistent(run);
+    EXPECT_GT(run["on_time"], 0);
+    EXPECT_GT(run["local_morsels"], 0);
+    EXPECT_TRUE(run.contains("local_steals"));
+  }
+  EXPECT_THAT(shell("anear run w.toml --rate 200 --seconds 0.3").out,
+              testing::ContainsRegex("local to their node: .* morsels"));
+
+  expect_bad_workload(head + "scan.size = 4096", "w.toml:4: size is 4096: write a size like");
+  expect_bad_workload(head + "scan.size = '60TiB'", "w.toml:4: the table does not fit");
+  expect_bad_workload(head + "scan.size = '1MB'\ncpu.mean = '1ms'", "w.toml:4: a class needs one body");
+}
+
+TEST_F(Command, AScanThatIsStoppedAtItsDeadlineIsLate) {
+  folder.write("w.toml", "[[class]]\nname = 'scan'\ndeadline = '500us'\nscan.size = '128MiB'");
+  const Json run = json_of("anear run w.toml --rate 50 --seconds 1 --workers 1")["runs"][0];
+  expect_consistent(run);
+  EXPECT_GT(run["late"], 0);
+  EXPECT_EQ(run["on_time"], 0);
+}
+
 TEST_F(Command, CtrlCPrintsWhatWasMeasured) {
   // The folder of the built-in database appears once the handler is in place.
   const Outcome outcome = shell(

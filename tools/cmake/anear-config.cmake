@@ -10,3 +10,4 @@ if(NOT anear_hwloc_FOUND)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/anear-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/anear-jemalloc.cmake)

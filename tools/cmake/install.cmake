@@ -10,8 +10,8 @@ install(FILES LICENSE TYPE DOC)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/anear)
 install(EXPORT anear-targets NAMESPACE anear:: DESTINATION ${package_directory})
 write_basic_package_version_file(anear-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/anear-config.cmake ${PROJECT_BINARY_DIR}/anear-config-version.cmake
-        DESTINATION ${package_directory})
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/anear-config.cmake ${CMAKE_CURRENT_LIST_DIR}/anear-jemalloc.cmake
+              ${PROJECT_BINARY_DIR}/anear-config-version.cmake DESTINATION ${package_directory})
 
 # Paths count from the .pc file itself, so `cmake --install --prefix` needs no new configuration.
 file(RELATIVE_PATH pc_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -37,27 +37,36 @@ void burn(double nanoseconds) {
 
 }  // namespace
 
-Bodies::Bodies(const Workload& workload, std::size_t workers) : workload_(workload), statements_(workers) {
+Bodies::Bodies(const Workload& workload, const Options& options)
+    : workload_(workload), statements_(options.workers.value_or(1)) {
   for (auto& statements : statements_) {
     for (const TaskClass& task_class : workload.classes) {
       const auto* sql = std::get_if<SqlBody>(&task_class.body);
       statements.push_back(sql != nullptr ? std::make_unique<SqlStatement>(*sql, task_class.origin) : nullptr);
     }
   }
+  for (std::size_t index = 0; index < workload.classes.size(); ++index) {
+    const TaskClass& task_class = workload.classes[index];
+    if (const auto* scan = std::get_if<ScanBody>(&task_class.body)) {
+      tables_.try_emplace(index, *scan, task_class.origin, options);
+    }
+  }
 }
 
-void Bodies::run(std::size_t task_class, std::uint64_t seed) {
+std::optional<Nanos> Bodies::run(std::size_t task_class, std::uint64_t seed) {
   Random random(seed);
   const auto& body = workload_.classes[task_class].body;
   if (const auto* cpu = std::get_if<CpuBody>(&body)) {
     burn(draw_cost(*cpu, random));
-    return;
+    return std::nullopt;
   }
+  if (std::holds_alternative<ScanBody>(body)) return tables_.at(task_class).scan();
   std::vector<std::int64_t> values;
   for (const SqlBody::Range& range : std::get<SqlBody>(body).parameters) {
     values.push_back(std::uniform_int_distribution(range.min, range.max)(random));
   }
   statements_[this_task::worker()][task_class]->run(values);
+  return std::nullopt;
 }
 
 }  // namespace anear::command

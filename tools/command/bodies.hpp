@@ -1,9 +1,11 @@
 // Does the work of a workload's tasks.
 #pragma once
 
+#include "scan_table.hpp"
 #include "sqlite.hpp"
 #include "workload.hpp"
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -11,15 +13,18 @@ namespace anear::command {
 
 class Bodies {
  public:
-  /// Opens a connection for each worker and SQL class. Throws `BadInput`.
-  Bodies(const Workload& workload, std::size_t workers);
+  /// Opens a connection for each worker and SQL class, and fills a table for each scan, on the nodes of a runtime with
+  /// these options. Throws `BadInput`.
+  Bodies(const Workload& workload, const Options& options);
 
-  /// Call inside a task. The seed decides the cost or the parameters.
-  void run(std::size_t task_class, std::uint64_t seed);
+  /// Call inside a task. The seed decides the cost or the parameters. A body that runs on several workers returns
+  /// their time in all, and throws `Stopped` at its deadline.
+  std::optional<Nanos> run(std::size_t task_class, std::uint64_t seed);
 
  private:
   const Workload& workload_;
   std::vector<std::vector<std::unique_ptr<SqlStatement>>> statements_;  // by worker, then by class
+  std::map<std::size_t, ScanTable> tables_;                             // by class
 };
 
 }  // namespace anear::command

@@ -31,6 +31,8 @@ class Run {
     start_ = SteadyClock::now();
     generate(runtime);
     arrivals_ended_ = true;
+    runtime.shutdown().value();
+    result_.stats = runtime.stats();
   }
 
   void sum_up(std::span<const Seconds> mean_costs) {
@@ -117,16 +119,23 @@ class Run {
     const TimePoint started = SteadyClock::now();
     // The backlog of an overloaded FIFO would take several runs to work off, and is late whatever happens.
     const bool written_off = arrivals_ended_ && started > deadline;
-    if (!written_off && !rig_.stopping()) rig_.bodies.run(index, seed);
+    std::optional<Nanos> parallel_time;
+    bool cut_short = false;
+    try {
+      if (!written_off && !rig_.stopping()) parallel_time = rig_.bodies.run(index, seed);
+    } catch (const Stopped&) {
+      cut_short = true;  // at its deadline, so it is late
+    }
     const TimePoint finished = SteadyClock::now();
     if (rig_.stopping() && finished <= deadline) return;
     outcomes.latency.add(finished - arrival);
     ++(finished <= deadline ? outcomes.on_time : outcomes.late);
-    if (written_off || rig_.stopping()) return;
+    if (written_off || cut_short || rig_.stopping()) return;
     ++outcomes.ran;
-    outcomes.wanted += finished - started;
+    const Nanos cost = parallel_time.value_or(finished - started);
+    outcomes.wanted += cost;
     if (finished <= deadline) {
-      outcomes.useful += finished - started;
+      outcomes.useful += cost;
       worker.last_on_time = finished - start_;
     }
   }

@@ -24,6 +24,23 @@ std::string as_time(std::optional<double> micros) {
   return *micros < 999'500 ? fmt::format("{:.3g} ms", *micros / 1e3) : fmt::format("{:.3g} s", *micros / 1e6);
 }
 
+/// Nothing if there were none.
+std::optional<double> local_share(std::uint64_t local, std::uint64_t remote) {
+  if (local + remote == 0) return std::nullopt;
+  return static_cast<double>(local) / static_cast<double>(local + remote);
+}
+
+void print_locality(const RunResult& run) {
+  const auto describe = [](const char* what, std::uint64_t local, std::uint64_t remote) {
+    const std::optional<double> share = local_share(local, remote);
+    return share ? fmt::format("{:.1f}% of {} {}", 100 * *share, local + remote, what) : fmt::format("no {}", what);
+  };
+  const Stats& stats = run.stats;
+  if (stats.morsels_local + stats.morsels_remote + stats.steals_local + stats.steals_remote == 0) return;
+  fmt::print("         local to their node: {}, {}\n", describe("morsels", stats.morsels_local, stats.morsels_remote),
+             describe("steals", stats.steals_local, stats.steals_remote));
+}
+
 Json to_json(const RunResult& run, const Outcomes& outcomes) {
   return {{"offered", outcomes.offered},
           {"on_time", outcomes.on_time},
@@ -72,6 +89,7 @@ void print_run(const Workload& workload, const RunResult& run) {
   for (std::size_t index = 0; index < run.classes.size(); ++index)
     print_row(workload.classes[index].name, run.classes[index]);
   if (run.classes.size() > 1) print_row("(all)", run.total());
+  print_locality(run);
 }
 
 }  // namespace
@@ -100,7 +118,9 @@ void print_json(const Workload& workload, const Results& results) {
                {"order", run.order == Order::fifo ? "fifo" : "priority_then_deadline"},
                {"rate", run.rate},
                {"seconds", run.arrivals_for.count()},
-               {"generator_lag_p99_us", or_null(run.generator_lag.quantile(0.99))}};
+               {"generator_lag_p99_us", or_null(run.generator_lag.quantile(0.99))},
+               {"local_morsels", or_null(local_share(run.stats.morsels_local, run.stats.morsels_remote))},
+               {"local_steals", or_null(local_share(run.stats.steals_local, run.stats.steals_remote))}};
     entry.update(to_json(run, run.total()));
     for (std::size_t index = 0; index < run.classes.size(); ++index) {
       Json of_class{{"name", workload.classes[index].name}};

@@ -3,6 +3,8 @@
 
 #include "workload.hpp"
 
+#include <anear/stats.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -81,6 +83,7 @@ struct RunResult {
   Seconds workers_time{};
   Histogram generator_lag{};
   std::vector<Outcomes> classes{};
+  Stats stats{};
 
   [[nodiscard]] Outcomes total() const {
     Outcomes sum;

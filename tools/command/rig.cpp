@@ -40,7 +40,7 @@ Rig::Seats Rig::choose_seats(std::optional<std::size_t> workers) {
 }
 
 Rig::Rig(const Workload& tasks, std::optional<std::size_t> workers)
-    : workload(tasks), seats_(choose_seats(workers)), bodies(tasks, seats_.workers) {}
+    : workload(tasks), seats_(choose_seats(workers)), bodies(tasks, options()) {}
 
 Options Rig::options() {
   const auto keep_first = [this](const TaskError& error) {

@@ -25,9 +25,8 @@ std::string folded(std::string text) {
   return text;
 }
 
-std::optional<double> nanoseconds_in(const std::string& text) {
-  const std::map<std::string_view, double> units{{"ns", 1},        {"us", 1e3}, {"\u00B5s", 1e3},
-                                                 {"\u03BCs", 1e3}, {"ms", 1e6}, {"s", 1e9}};
+/// A number and one of these units.
+std::optional<double> quantity_in(const std::string& text, const std::map<std::string_view, double>& units) {
   double count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   const auto unit = units.find(end);
@@ -98,9 +97,24 @@ std::optional<Nanos> TomlTable::duration(std::string_view key, std::chrono::seco
       fmt::format(R"(write a time like "1.5ms", in ns, us, ms or s, from 1ns to {}s)", most.count());
   const std::optional<std::string> written = exactly<std::string>(key, mend);
   if (!written) return std::nullopt;
-  const double nanoseconds = nanoseconds_in(folded(*written)).value_or(0);
+  const std::map<std::string_view, double> units{{"ns", 1},        {"us", 1e3}, {"\u00B5s", 1e3},
+                                                 {"\u03BCs", 1e3}, {"ms", 1e6}, {"s", 1e9}};
+  const double nanoseconds = quantity_in(folded(*written), units).value_or(0);
   if (nanoseconds >= 1 && nanoseconds <= static_cast<double>(Nanos(most).count()))
     return Nanos(std::llround(nanoseconds));
+  reject_value(key, mend);
+}
+
+std::optional<std::size_t> TomlTable::bytes(std::string_view key) const {
+  const std::string_view mend =
+      R"(write a size like "256MiB", in B, kB, MB, GB, TB, KiB, MiB, GiB or TiB, from 1KiB to 64TiB)";
+  const std::optional<std::string> written = exactly<std::string>(key, mend);
+  if (!written) return std::nullopt;
+  const std::map<std::string_view, double> units{{"b", 1},        {"kb", 1e3},     {"mb", 1e6},
+                                                 {"gb", 1e9},     {"tb", 1e12},    {"kib", 0x1p10},
+                                                 {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+  const double count = quantity_in(folded(*written), units).value_or(0);
+  if (count >= 0x1p10 && count <= 0x1p46) return static_cast<std::size_t>(count);
   reject_value(key, mend);
 }
 

@@ -25,6 +25,8 @@ class TomlTable {
   [[nodiscard]] std::optional<double> amount(std::string_view key, double most) const;
   /// Text such as "1.5ms", above zero.
   [[nodiscard]] std::optional<Nanos> duration(std::string_view key, std::chrono::seconds most) const;
+  /// Text such as "1.5GiB", from 1 KiB to 64 TiB.
+  [[nodiscard]] std::optional<std::size_t> bytes(std::string_view key) const;
   /// The index of the name, in any letter case.
   [[nodiscard]] std::optional<std::size_t> choice(std::string_view key, std::span<const std::string_view> names) const;
   /// A lone table counts as a list of one.

@@ -39,12 +39,18 @@ struct SqlBody {
   bool writes = false;
 };
 
+/// Sums a table in memory, in parallel.
+struct ScanBody {
+  std::size_t bytes = 0;
+  bool interleaved = false;
+};
+
 struct TaskClass {
   std::string name;
   double share = 1;  ///< a weight
   Priority priority = Priority::normal;
   Nanos deadline{};
-  std::variant<CpuBody, SqlBody> body;
+  std::variant<CpuBody, SqlBody, ScanBody> body;
   std::string origin{};  ///< the file and line of its body, for errors
 };
 

@@ -43,8 +43,29 @@ SqlBody read_sql(const toml::node& node, const std::filesystem::path& directory)
   return body;
 }
 
+ScanBody read_scan(const toml::node& node) {
+  constexpr std::array<std::string_view, 2> spreads{"partitioned", "interleaved"};
+  const TomlTable table(node, "scan", {"size", "spread"});
+  return {.bytes = table.required(table.bytes("size"), R"(size = "256MiB")"),
+          .interleaved = table.choice("spread", spreads) == 1U};
+}
+
+void read_body(const TomlTable& table, const std::filesystem::path& directory, TaskClass& read) {
+  std::vector<std::string_view> given{"cpu", "sql", "scan"};
+  std::erase_if(given, [&](std::string_view key) { return table.find(key) == nullptr; });
+  if (given.size() != 1) {
+    table.reject(given.empty() ? "" : given.back(),
+                 R"(a class needs one body: give it cpu = { mean = "200us" }, sql = { ... } or scan = { ... })");
+  }
+  const toml::node& body = *table.find(given[0]);
+  if (given[0] == "cpu") read.body = read_cpu(body);
+  if (given[0] == "sql") read.body = read_sql(body, directory);
+  if (given[0] == "scan") read.body = read_scan(body);
+  read.origin = table.where(given[0]);
+}
+
 TaskClass read_class(const toml::node& node, const Workload& earlier, const std::filesystem::path& directory) {
-  const TomlTable table(node, "a class", {"name", "share", "priority", "deadline", "cpu", "sql"});
+  const TomlTable table(node, "a class", {"name", "share", "priority", "deadline", "cpu", "sql", "scan"});
   TaskClass read;
   read.name = table.required(table.text("name"), R"(name = "lookup")");
   if (read.name.empty() || read.name.size() > longest_name) {
@@ -56,17 +77,7 @@ TaskClass read_class(const toml::node& node, const Workload& earlier, const std:
   read.share = table.amount("share", 1e9).value_or(1);
   if (const auto priority = table.choice("priority", priority_names)) read.priority = static_cast<Priority>(*priority);
   read.deadline = table.required(table.duration("deadline", longest_deadline), R"(deadline = "5ms")");
-
-  const toml::node* cpu = table.find("cpu");
-  const toml::node* sql = table.find("sql");
-  if (cpu != nullptr && sql == nullptr) {
-    read.body = read_cpu(*cpu);
-  } else if (sql != nullptr && cpu == nullptr) {
-    read.body = read_sql(*sql, directory);
-  } else {
-    table.reject("sql", R"(a class needs one body: give it either cpu = { mean = "200us" } or sql = { ... })");
-  }
-  read.origin = table.where(cpu != nullptr ? "cpu" : "sql");
+  read_body(table, directory, read);
   return read;
 }
 

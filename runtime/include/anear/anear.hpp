@@ -5,6 +5,9 @@
 #include <anear/error.hpp>
 #include <anear/fork_join.hpp>
 #include <anear/future.hpp>
+#include <anear/loops.hpp>
+#include <anear/node_array.hpp>
+#include <anear/node_memory.hpp>
 #include <anear/options.hpp>
 #include <anear/policy.hpp>
 #include <anear/result.hpp>
@@ -15,3 +18,4 @@
 #include <anear/this_task.hpp>
 #include <anear/time.hpp>
 #include <anear/topology.hpp>
+#include <anear/worker_local.hpp>

@@ -21,7 +21,7 @@ concept Child = std::invocable<F&> && std::is_void_v<std::invoke_result_t<F&>>;
 template <Child First, Child... Rest>
 // NOLINTNEXTLINE(*-missing-std-forward): the callables are borrowed
 [[gnu::always_inline]] inline void join(First&& first, Rest&&... rest) {
-  [[maybe_unused]] detail::ForkContext& context = detail::context_for("join");
+  [[maybe_unused]] auto& context = detail::context_for("join");
   if constexpr (sizeof...(Rest) == 0) {
     std::invoke(first);
   } else if constexpr (sizeof...(Rest) == 1) {

@@ -77,6 +77,8 @@ struct Options {
   /// Called from any thread, under no lock, and must not block. The default is a rate-limited line on stderr.
   /// A future's destructor may call it, so it can still be running there when `~Runtime` returns.
   std::function<void(const TaskError&)> on_error{};
+  /// A `NodeMemory` gives its free pages back once nothing has been freed to it for this long: from 1 ms to forever.
+  Duration trim_after = std::chrono::seconds(1);
 };
 
 }  // namespace anear

@@ -3,6 +3,7 @@
 
 #include <anear/detail/task.hpp>
 #include <anear/future.hpp>
+#include <anear/node_memory.hpp>
 #include <anear/options.hpp>
 #include <anear/result.hpp>
 #include <anear/stats.hpp>
@@ -12,6 +13,7 @@
 #include <functional>
 #include <memory>
 #include <stop_token>
+#include <vector>
 
 namespace anear {
 
@@ -98,7 +100,14 @@ class Runtime {
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Status status() const;
 
+  /// The kernel's numbers of the nodes that have workers, rising.
+  [[nodiscard]] std::vector<unsigned> nodes() const;
+  /// Never null. The node needs no worker; an absent one throws `invalid_option`.
+  [[nodiscard]] NodeMemory* memory(unsigned node, Pages pages = Pages::normal) const;
+
  private:
+  friend detail::Core;
+
   template <typename Value, bool HasFuture, typename F>
   detail::Admitted queue(F&& callable, const TaskOptions& options) {
     using Stored = std::decay_t<F>;

@@ -24,15 +24,17 @@ struct Stats {
   std::uint64_t cancelled = 0;
   std::uint64_t expired = 0;
   std::uint64_t timed_out = 0;
-  std::uint64_t shed = 0;           ///< a part of `rejected`
-  std::uint64_t late = 0;           ///< a part of `completed`
-  std::uint64_t steals_local = 0;   ///< tasks and children taken from a worker on the same node
-  std::uint64_t steals_remote = 0;  ///< those taken from another node
+  std::uint64_t shed = 0;            ///< a part of `rejected`
+  std::uint64_t late = 0;            ///< a part of `completed`
+  std::uint64_t steals_local = 0;    ///< tasks and children taken from a worker on the same node
+  std::uint64_t steals_remote = 0;   ///< those taken from another node
+  std::uint64_t morsels_local = 0;   ///< morsels of a `NodeArray` that ran on the node of their pages
+  std::uint64_t morsels_remote = 0;  ///< those that ran on another
 };
 
 /// Something that the host denied, and that the runtime works without.
 struct Loss {
-  std::string feature;    ///< "pinning", "thread policy" or "membarrier"
+  std::string feature;    ///< "pinning", "thread policy", "membarrier" or "mbind"
   std::error_code cause;  ///< the kernel's answer
   std::string effect;     ///< what that costs
 };
@@ -40,6 +42,7 @@ struct Loss {
 struct Status {
   Pinning pinning = Pinning::none;  ///< as it is in force
   std::vector<Loss> losses{};
+  bool jemalloc = false;  ///< whether the process has it for `NodeMemory`, which otherwise uses standard pools
 };
 
 }  // namespace anear

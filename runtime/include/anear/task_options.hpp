@@ -20,15 +20,18 @@ class Place {
   constexpr Place() = default;
 
  private:
-  enum class Kind : std::uint8_t { submitter, prefer, only };
+  enum class Kind : std::uint8_t { submitter, prefer, only, near };
 
   friend detail::PlaceAccess;
   friend constexpr Place prefer_node(unsigned node) noexcept;
   friend constexpr Place only_node(unsigned node) noexcept;
-  constexpr Place(Kind kind, unsigned node) : kind_(kind), node_(node) {}
+  friend constexpr Place near(const void* address) noexcept;
+  constexpr Place(Kind kind, unsigned node, const void* address = nullptr)
+      : kind_(kind), node_(node), address_(address) {}
 
   Kind kind_ = Kind::submitter;
   unsigned node_ = 0;
+  const void* address_ = nullptr;
 };
 
 /// Queues the task on the node with this kernel number, or on the nearest one with workers. Others may relieve it.
@@ -36,6 +39,10 @@ class Place {
 
 /// The task and its children run on this node and nowhere else. The node must have a worker.
 [[nodiscard]] constexpr Place only_node(unsigned node) noexcept { return {Place::Kind::only, node}; }
+
+/// As `prefer_node`, for the node that holds this address at submission. It is never read, so any address will do: one
+/// that is on no node means the submitter's. Only memory that this runtime did not place costs system calls.
+[[nodiscard]] constexpr Place near(const void* address) noexcept { return {Place::Kind::near, 0, address}; }
 
 struct TaskOptions {
   Priority priority = Priority::normal;

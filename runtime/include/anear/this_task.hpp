@@ -1,6 +1,7 @@
 // What a running task, or a child of one, can ask about itself. Elsewhere these throw `not_in_task`.
 #pragma once
 
+#include <anear/node_memory.hpp>
 #include <anear/time.hpp>
 
 #include <cstddef>
@@ -13,6 +14,12 @@ namespace anear::this_task {
 /// Throws `Stopped` if `stop_requested()`.
 void throw_if_stopped();
 
+/// Whether a more urgent task is waiting, with no idle worker on this node to take it.
+[[nodiscard]] bool should_yield();
+
+/// Runs such tasks here, on top of this one, until none is left. Hold no lock that they may want.
+void yield();
+
 /// On the runtime's clock. `TimePoint::max()` if there is none.
 [[nodiscard]] TimePoint deadline();
 
@@ -21,5 +28,8 @@ void throw_if_stopped();
 
 /// The worker's index in the plan.
 [[nodiscard]] std::size_t worker();
+
+/// The memory of `node()`. Never null.
+[[nodiscard]] NodeMemory* memory();
 
 }  // namespace anear::this_task

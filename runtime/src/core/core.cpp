@@ -15,18 +15,18 @@ Core::Core(Options chosen)
       sleepers(layout.queues(), layout.plan().workers.size()) {
   const auto& queues = layout.queues();
   for (std::size_t index = 0; index < queues.size(); ++index) {
-    nodes.push_back(std::make_unique<Node>(index, layout.number_of(index), options.queue_depth, paused_));
+    nodes.push_back(memory.make<Node>(index, index, layout.number_of(index), options.queue_depth, paused_, memory));
   }
   // A lone worker has no thief to fence against.
   const int denied = layout.plan().workers.size() > 1 ? enable_heavy_fence() : 0;
   if (denied != 0) {
-    status.losses.push_back({"membarrier", {denied, std::generic_category()}, "each fork pays for two fences"});
+    start_status.losses.push_back({"membarrier", {denied, std::generic_category()}, "each fork pays for two fences"});
   }
   workers.resize(layout.plan().workers.size());
   for (const auto& node : nodes) {
     for (const std::size_t other : queues[node->index].neighbours) node->neighbours.push_back(nodes[other].get());
     for (const std::size_t index : queues[node->index].workers) {
-      workers[index] = std::make_unique<Worker>(*this, *node, index, denied == 0);
+      workers[index] = memory.make<Worker>(node->index, *this, *node, index, denied == 0);
       node->workers.push_back(workers[index].get());
     }
   }
@@ -37,11 +37,10 @@ std::shared_ptr<Core> Core::start(Options options) {
   // Not make_shared: a future's weak pointer would keep all of this in memory.
   std::shared_ptr<Core> core = std::make_unique<Core>(std::move(options));
   for (const auto& node : core->nodes) node->pool->home = {core, core.get(), node->index, core->caller_driven()};
-  if (core->caller_driven()) return core;
   try {
-    core->threads_.start(*core);
-    if (core->options.strict && !core->status.losses.empty()) {
-      const Loss& loss = core->status.losses.front();
+    if (!core->caller_driven()) core->threads_.start(*core);
+    if (const Status status = core->status(); core->options.strict && !status.losses.empty()) {
+      const Loss& loss = status.losses.front();
       throw std::system_error(loss.cause,
                               "strict is set and " + loss.feature + " is denied: allow it, or unset strict");
     }
@@ -165,6 +164,15 @@ Result<void> Core::shutdown(Duration timeout) {
   return drained;
 }
 
+Status Core::status() const {
+  Status status = start_status;
+  status.jemalloc = has_jemalloc();
+  if (const std::error_code denied = memory.space()->denial()) {
+    status.losses.push_back({"mbind", denied, "memory is unbound: each page lands on the node that touches it first"});
+  }
+  return status;
+}
+
 Stats Core::stats() const {
   // Each count is read before those that it is a part of, so that no difference is negative.
   Stats stats{.workers = caller_driven() ? 0 : workers.size()};
@@ -185,6 +193,8 @@ Stats Core::stats() const {
     stats.running += tally.started.read() - ended;
     stats.steals_local += tally.steals_local.read();
     stats.steals_remote += tally.steals_remote.read();
+    stats.morsels_local += tally.morsels_local.read();
+    stats.morsels_remote += tally.morsels_remote.read();
   }
   std::uint64_t withdrawn = 0;
   for (const auto& node : nodes) {

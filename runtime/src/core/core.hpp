@@ -14,6 +14,7 @@
 #include <anear/detail/signal.hpp>
 #include <anear/detail/sleepers.hpp>
 #include <anear/result.hpp>
+#include <anear/runtime.hpp>
 #include <anear/stats.hpp>
 
 #include <stop_token>
@@ -33,6 +34,7 @@ class Core {
   /// Throws what `Runtime`'s constructor does.
   static std::shared_ptr<Core> start(Options options);
   explicit Core(Options chosen);
+  static Core& of(Runtime& runtime) noexcept { return *runtime.core_; }
 
   [[nodiscard]] TimePoint now() const noexcept {
     return options.clock ? options.clock->now() : std::chrono::steady_clock::now();
@@ -66,15 +68,17 @@ class Core {
   Result<void> shutdown(Duration timeout);
   [[nodiscard]] std::stop_token draining() const { return draining_.get_token(); }
   [[nodiscard]] Stats stats() const;
+  [[nodiscard]] Status status() const;
 
   const Options options;
   const Layout layout;
-  Status status;  ///< fixed once started
+  Status start_status;  ///< fixed once started
+  Memories memory{layout};
   Reporter reporter;
   Credits credits;
   Sleepers sleepers;
-  std::vector<std::unique_ptr<Node>> nodes;
-  std::vector<std::unique_ptr<Worker>> workers;
+  std::vector<OnNode<Node>> nodes;
+  std::vector<OnNode<Worker>> workers;
 
   /// Levels above this one hold work that a deadline may wait for, so their costs are counted.
   alignas(apart) Atomic<std::size_t> costed_levels{0};

@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include <map>
+#include <set>
 #include <thread>
 
 namespace anear::detail {
@@ -14,8 +15,9 @@ Layout::Layout(const Options& options)
     : topology_(options.topology ? *options.topology : Topology::discover()),
       plan_(topology_.plan(
           {.workers = options.workers, .cpus = options.cpus, .pinning = options.pinning, .smt = options.smt})) {
-  std::vector<unsigned> planned_nodes;
-  for (const WorkerPlan& worker : plan_.workers) planned_nodes.push_back(worker.node);
+  std::set<unsigned> planned_nodes;
+  for (const WorkerPlan& worker : plan_.workers) planned_nodes.insert(worker.node);
+  worker_nodes_.assign(planned_nodes.begin(), planned_nodes.end());
   if (options.execution == Execution::caller) {
     const WorkerPlan& first = plan_.workers.front();
     plan_.workers = {{.cpu = first.cpu, .core = first.core, .node = first.node, .victims = {}, .tier_ends = {}}};
@@ -24,7 +26,7 @@ Layout::Layout(const Options& options)
       topology_.is_this_machine() ? parse_cpu_list(plan_.cpus, "cpus").size() : std::thread::hardware_concurrency();
   crowded_ = plan_.workers.size() > cpus;
   group_by_node();
-  route_nodes_and_cpus(planned_nodes);
+  route_nodes_and_cpus();
 }
 
 void Layout::group_by_node() {
@@ -45,7 +47,7 @@ void Layout::group_by_node() {
   }
 }
 
-void Layout::route_nodes_and_cpus(const std::vector<unsigned>& planned_nodes) {
+void Layout::route_nodes_and_cpus() {
   const Machine& machine = Machine::of(topology_);
   const auto nearest_queue = [&](unsigned node) {
     const auto remoteness = [&](std::size_t queue) {
@@ -59,7 +61,7 @@ void Layout::route_nodes_and_cpus(const std::vector<unsigned>& planned_nodes) {
   };
   by_node_.resize(machine.nodes.back().number + 1);
   for (const NodeInfo& node : machine.nodes) {
-    by_node_[node.number] = Route{nearest_queue(node.number), std::ranges::count(planned_nodes, node.number) > 0};
+    by_node_[node.number] = Route{nearest_queue(node.number), std::ranges::count(worker_nodes_, node.number) > 0};
   }
   if (!machine.is_this_machine || queues_.size() == 1) return;
   by_cpu_.resize(std::ranges::max(machine.cpus, {}, &Cpu::number).number + 1);
@@ -70,10 +72,15 @@ std::size_t Layout::queue_for_node(unsigned number, bool must_have_workers) cons
   if (number < by_node_.size()) {
     if (const auto& route = by_node_[number]; route && (route->has_workers || !must_have_workers)) return route->queue;
   }
-  reject(number, must_have_workers);
+  reject("place", number, must_have_workers);
 }
 
-void Layout::reject(unsigned number, bool must_have_workers) const {
+std::optional<std::size_t> Layout::find_queue(unsigned number) const noexcept {
+  const std::optional<Route> route = number < by_node_.size() ? by_node_[number] : std::nullopt;
+  return route ? std::optional(route->queue) : std::nullopt;
+}
+
+void Layout::reject(const char* field, unsigned number, bool must_have_workers) const {
   std::string choices;
   for (unsigned other = 0; other < by_node_.size(); ++other) {
     if (const auto& route = by_node_[other]; route && (route->has_workers || !must_have_workers)) {
@@ -81,7 +88,7 @@ void Layout::reject(unsigned number, bool must_have_workers) const {
     }
   }
   const bool exists = Machine::of(topology_).find_node(number) != nullptr;
-  fail(Errc::invalid_option, "place names node " + std::to_string(number) +
+  fail(Errc::invalid_option, std::string(field) + " names node " + std::to_string(number) +
                                  (exists ? ", which has no worker" : ", which is absent") + ": choose from " + choices);
 }
 

@@ -22,12 +22,19 @@ class Layout {
     return plan_.workers[queues_[queue].workers.front()].node;
   }
 
+  /// The kernel's numbers of the nodes that have workers in the plan, rising.
+  [[nodiscard]] const std::vector<unsigned>& worker_nodes() const noexcept { return worker_nodes_; }
+
   /// Whether workers may have to share a CPU, which makes spinning harmful.
   [[nodiscard]] bool crowded() const noexcept { return crowded_; }
 
   /// Throws `invalid_option` if the node does not exist, or if `must_have_workers` and it has none.
   [[nodiscard]] std::size_t queue_for_node(unsigned number, bool must_have_workers) const;
+  /// Nothing if the node does not exist.
+  [[nodiscard]] std::optional<std::size_t> find_queue(unsigned number) const noexcept;
   [[nodiscard]] std::size_t queue_for_this_thread() const noexcept;
+  /// Throws `invalid_option` for the node that `field` names, and lists those that it could.
+  [[noreturn]] void reject(const char* field, unsigned number, bool must_have_workers) const;
 
  private:
   struct Route {
@@ -36,11 +43,11 @@ class Layout {
   };
 
   void group_by_node();
-  void route_nodes_and_cpus(const std::vector<unsigned>& planned_nodes);
-  [[noreturn]] void reject(unsigned number, bool must_have_workers) const;
+  void route_nodes_and_cpus();
 
   Topology topology_;
   Plan plan_;
+  std::vector<unsigned> worker_nodes_;
   bool crowded_ = false;
   std::vector<Sleepers::NodeLayout> queues_;
   std::vector<std::optional<Route>> by_node_;

@@ -31,6 +31,9 @@ void Runtime::run_until_idle() { core_->caller.run_until_idle(); }
 void Runtime::run_for(Duration span) { core_->caller.run_for(span); }
 
 Stats Runtime::stats() const { return core_->stats(); }
-Status Runtime::status() const { return core_->status; }
+Status Runtime::status() const { return core_->status(); }
+
+std::vector<unsigned> Runtime::nodes() const { return core_->layout.worker_nodes(); }
+NodeMemory* Runtime::memory(unsigned node, Pages pages) const { return &core_->memory.heap(node, pages); }
 
 }  // namespace anear

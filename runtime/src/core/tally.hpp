@@ -26,6 +26,8 @@ struct alignas(apart) Tally {
   Counter retired;  ///< ended, and its observers too
   Counter steals_local;
   Counter steals_remote;
+  Counter morsels_local;
+  Counter morsels_remote;
 
   Counter& of(TaskState ending) noexcept {
     switch (ending) {

@@ -42,6 +42,9 @@ Options validated(Options options) {
   require_within<std::size_t>("queue_depth", options.queue_depth, 1, deepest_queue);
   require_within<std::size_t>("shed_depth", options.shed_depth.value_or(0), 0, options.queue_depth,
                               ", which is queue_depth");
+  if (options.trim_after.nanoseconds() < std::chrono::milliseconds(1)) {
+    fail(Errc::invalid_option, "trim_after is under 1 ms: give more, or Duration::forever() to never trim");
+  }
   validate(options.threads);
   return options;
 }

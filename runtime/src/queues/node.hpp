@@ -1,6 +1,7 @@
 // Everything that the workers of one NUMA node share.
 #pragma once
 
+#include "memory/memories.hpp"
 #include "queues/backlog.hpp"
 #include "queues/cost_table.hpp"
 #include "queues/node_queue.hpp"
@@ -13,12 +14,18 @@ namespace anear::detail {
 class Worker;
 
 struct Node {
-  Node(std::size_t node_index, unsigned kernel_number, std::size_t depth, const Atomic<bool>& paused)
-      : index(node_index), number(kernel_number), pool(SlotPool::create(depth)), queue(depth, paused) {}
+  Node(std::size_t node_index, unsigned kernel_number, std::size_t depth, const Atomic<bool>& paused,
+       Memories& memories)
+      : index(node_index),
+        number(kernel_number),
+        pool(SlotPool::create(depth, memories.space(), number)),
+        memory(memories.heap(number, Pages::normal)),
+        queue(depth, paused, memories.fixed(index)) {}
 
   const std::size_t index;  ///< among the nodes that have workers
   const unsigned number;
   const SlotPool::Owner pool;
+  NodeMemory& memory;
   std::vector<Worker*> workers;
   std::vector<Node*> neighbours;  ///< nearest first
 

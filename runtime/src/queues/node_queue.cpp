@@ -42,8 +42,11 @@ class NodeQueue::Sorted {
 };
 
 // Twice the depth, so that a full heap is at least half husks and sweeping them out pays.
-NodeQueue::NodeQueue(std::size_t depth, const Atomic<bool>& paused)
-    : paused_(paused), heap_capacity_(2 * depth), movable_(heap_capacity_ + ready_capacity), bound_(heap_capacity_) {}
+NodeQueue::NodeQueue(std::size_t depth, const Atomic<bool>& paused, std::pmr::memory_resource& memory)
+    : paused_(paused),
+      heap_capacity_(2 * depth),
+      movable_(heap_capacity_ + ready_capacity, memory),
+      bound_(heap_capacity_, memory) {}
 
 void NodeQueue::push(TaskRecord& task) noexcept {
   const Key key = task.key();  // the task may be gone once it is in
@@ -109,7 +112,11 @@ TaskRecord* NodeQueue::take_locked(Reach reach, Key at_most) noexcept {
   TaskRecord* task = heap->pop().item;
   // A batch that keeps being overtaken sends everyone to the lock. Replace it once that has cost as much as a new one.
   const std::size_t left = still_staged().size();
-  if (left > 0 && (heap == &bound_.heap || (overtakes_ += sorted.arrivals + 1) < left)) return task;
+  if (left > 0) {
+    if (heap == &bound_.heap) return task;
+    overtakes_ += sorted.arrivals + 1;
+    if (overtakes_ < left) return task;
+  }
   unstage();
   stage();
   return task;
@@ -138,6 +145,12 @@ void NodeQueue::stage() noexcept {
 
 std::span<const NodeQueue::Staged> NodeQueue::still_staged() const noexcept {
   return std::span(staged_).first(staged_count_).last(ready_capacity - ready_.room());
+}
+
+bool NodeQueue::holds_better_than(Key key, Reach reach) noexcept {
+  if (best_key(reach) >= key) return false;
+  const Sorted sorted(*this);
+  return std::min({ready_.front_key(), movable_.heap_key(), reach == Reach::all ? bound_.heap_key() : no_key}) < key;
 }
 
 bool NodeQueue::work_ahead_is_within(Key key, float budget) noexcept {

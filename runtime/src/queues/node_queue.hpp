@@ -22,7 +22,7 @@ enum class Reach : std::uint8_t { movable, all };
 class NodeQueue {
  public:
   /// No more than `depth` live tasks are ever inside. Nothing leaves while `paused`.
-  NodeQueue(std::size_t depth, const Atomic<bool>& paused);
+  NodeQueue(std::size_t depth, const Atomic<bool>& paused, std::pmr::memory_resource& memory);
 
   void push(TaskRecord& task) noexcept;
 
@@ -65,6 +65,9 @@ class NodeQueue {
   }
   TaskRecord* take(Reach reach, Key at_most = no_key) noexcept { return take(head(reach), at_most); }
 
+  /// Unlike a look, this is exact. It takes the lock unless a look says no.
+  bool holds_better_than(Key key, Reach reach) noexcept;
+
   /// Whether the tasks that would start before one with `key` cost at most `budget` nanoseconds. To stay quick it
   /// answers no when they are too many to add up.
   bool work_ahead_is_within(Key key, float budget) noexcept;
@@ -84,7 +87,7 @@ class NodeQueue {
     TimePoint rescue_at;
   };
   struct Lane {
-    explicit Lane(std::size_t capacity) : heap(capacity) {}
+    Lane(std::size_t capacity, std::pmr::memory_resource& memory) : heap(capacity, &memory) {}
     [[nodiscard]] Key heap_key() const noexcept { return heap.empty() ? no_key : heap.top()->key; }
 
     HeadKey head;

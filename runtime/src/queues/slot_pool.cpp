@@ -1,18 +1,11 @@
 #include "queues/slot_pool.hpp"
 
-#include <anear/detail/prefetch.hpp>
+#include "memory/poison.hpp"
 
-#include <sys/mman.h>
+#include <anear/detail/prefetch.hpp>
 
 #include <algorithm>
 #include <mutex>
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#endif
 
 namespace anear::detail {
 namespace {
@@ -22,23 +15,13 @@ constexpr std::size_t spare_batch = 256;
 constexpr std::size_t fresh_batch = 32;
 constexpr std::size_t small_paged_chunks = 2;
 
-void* in_use(void* slot) noexcept {
-  ASAN_UNPOISON_MEMORY_REGION(slot, slot_size);
-  return slot;
-}
-
-void* unused(void* slot) noexcept {
-  ASAN_POISON_MEMORY_REGION(slot, slot_size);
-  return slot;
-}
+void* in_use(void* slot) noexcept { return unpoisoned(slot, slot_size); }
+void* unused(void* slot) noexcept { return poisoned(slot, slot_size); }
 
 }  // namespace
 
 SlotPool::~SlotPool() {
-  for (std::byte* chunk : chunks_) {
-    ASAN_UNPOISON_MEMORY_REGION(chunk, chunk_size);
-    munmap(chunk, chunk_size);
-  }
+  for (const Region& chunk : chunks_) unpoisoned(chunk.bytes().data(), chunk_size);
 }
 
 void SlotPool::Close::operator()(SlotPool* pool) const noexcept {
@@ -100,19 +83,11 @@ void SlotPool::map_chunk() {
   if (spare_.capacity() < slots_ + chunk_size / slot_size) spare_.reserve(2 * spare_.capacity());
   if (chunks_.size() == chunks_.capacity()) chunks_.reserve(2 * spare_.capacity() * slot_size / chunk_size);
 
-  void* mapped = mmap(nullptr, 2 * chunk_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) throw std::bad_alloc();
-  const std::size_t lead = (chunk_size - std::bit_cast<std::uintptr_t>(mapped) % chunk_size) % chunk_size;
-  std::byte* chunk = static_cast<std::byte*>(mapped) + lead;
-  if (lead > 0) munmap(mapped, lead);
-  munmap(chunk + chunk_size, chunk_size - lead);
-
   // A deep queue scatters its tasks over more small pages than the TLB holds. A shallow one should stay small.
-  madvise(chunk, chunk_size, chunks_.size() < small_paged_chunks ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-
-  ::new (static_cast<void*>(chunk)) SlotPool*(this);
-  chunks_.push_back(chunk);
-  unused_ = std::span(chunk, chunk_size).subspan(slot_size);
+  const PageSize page_size = chunks_.size() < small_paged_chunks ? PageSize::small : PageSize::huge;
+  const std::span<std::byte> chunk = chunks_.emplace_back(space_->place(chunk_size, node_, page_size)).bytes();
+  ::new (static_cast<void*>(chunk.data())) SlotPool*(this);
+  unused_ = chunk.subspan(slot_size);
 }
 
 void* SlotCache::allocate() { return count_ > 0 ? in_use(slots_[--count_]) : pool_.allocate(); }

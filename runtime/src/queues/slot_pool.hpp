@@ -1,6 +1,8 @@
 // A node's supply of fixed-size slots, which keeps the heap off the hot path.
 #pragma once
 
+#include "memory/space.hpp"
+
 #include <anear/detail/fifo_ring.hpp>
 #include <anear/detail/storage.hpp>
 
@@ -29,7 +31,9 @@ class SlotPool {
   };
   using Owner = std::unique_ptr<SlotPool, Close>;
 
-  static Owner create(std::size_t expected_slots) { return Owner(new SlotPool(expected_slots)); }
+  static Owner create(std::size_t expected_slots, std::shared_ptr<Space> space, unsigned node) {
+    return Owner(new SlotPool(expected_slots, std::move(space), node));
+  }
   SlotPool(const SlotPool&) = delete;
   SlotPool& operator=(const SlotPool&) = delete;
 
@@ -47,9 +51,12 @@ class SlotPool {
 
  private:
   /// Chunks have the size and alignment of a huge page, and start with a pointer to the pool.
-  static constexpr std::size_t chunk_size = std::size_t{2} << 20;
+  static constexpr std::size_t chunk_size = granule;
 
-  explicit SlotPool(std::size_t expected_slots) { spare_.reserve(expected_slots + 2 * chunk_size / slot_size); }
+  SlotPool(std::size_t expected_slots, std::shared_ptr<Space> space, unsigned node)
+      : space_(std::move(space)), node_(node) {
+    spare_.reserve(expected_slots + 2 * chunk_size / slot_size);
+  }
   ~SlotPool();
 
   void refill();
@@ -59,9 +66,11 @@ class SlotPool {
   static constexpr std::uint64_t ring_capacity = 1024;
   FifoRing<void, ring_capacity> ready_;  // filled under the mutex, emptied without it
 
+  const std::shared_ptr<Space> space_;
+  const unsigned node_;
   Mutex mutex_;
   std::vector<void*> spare_;  // always has room for every slot
-  std::vector<std::byte*> chunks_;
+  std::vector<Region> chunks_;
   std::span<std::byte> unused_;  // of the newest chunk
   std::size_t slots_ = 0;
   bool closed_ = false;

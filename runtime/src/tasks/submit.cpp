@@ -7,12 +7,25 @@
 
 namespace anear::detail {
 
+/// A `Place`, with an address turned into its node.
 struct PlaceAccess {
-  static unsigned node(Place place) noexcept { return place.node_; }
-  static Placement placement(Place place) noexcept {
-    if (place.kind_ == Place::Kind::submitter) return Placement::anywhere;
-    return place.kind_ == Place::Kind::only ? Placement::bound : Placement::preferred;
+  PlaceAccess(const Place& place, const Core& core) noexcept {
+    if (place.kind_ == Place::Kind::submitter) return;
+    const std::optional<unsigned> named =
+        place.kind_ == Place::Kind::near ? node_near(place.address_, core) : place.node_;
+    if (!named) return;
+    placement = place.kind_ == Place::Kind::only ? Placement::bound : Placement::preferred;
+    node = *named;
   }
+
+  [[gnu::noinline]] static std::optional<unsigned> node_near(const void* address, const Core& core) noexcept {
+    if (core.layout.topology().nodes().size() == 1) return std::nullopt;
+    const std::optional<unsigned> holder = core.memory.space()->node_of(address);
+    return holder && core.layout.find_queue(*holder) ? holder : std::nullopt;
+  }
+
+  Placement placement = Placement::anywhere;
+  unsigned node = 0;
 };
 
 namespace {
@@ -96,7 +109,7 @@ class Submission {
         type_(type),
         options_(options),
         worker_(core.current_worker()),
-        placement_(PlaceAccess::placement(options.place)),
+        place_(options.place, core),
         home_(choose_home()) {}
 
   Admitted admit() {
@@ -118,20 +131,21 @@ class Submission {
 
  private:
   [[nodiscard]] Node& choose_home() const {
-    if (placement_ != Placement::anywhere) {
-      return *core_.nodes[core_.layout.queue_for_node(PlaceAccess::node(options_.place), bound())];
+    if (placed()) {
+      return *core_.nodes[core_.layout.queue_for_node(place_.node, bound())];
     }
     return worker_ != nullptr ? worker_->node : *core_.nodes[core_.layout.queue_for_this_thread()];
   }
 
-  [[nodiscard]] bool bound() const { return placement_ == Placement::bound; }
+  [[nodiscard]] bool placed() const { return place_.placement != Placement::anywhere; }
+  [[nodiscard]] bool bound() const { return place_.placement == Placement::bound; }
   [[nodiscard]] bool sheddable() const { return options_.priority == Priority::low; }
   [[nodiscard]] bool closed() const { return core_.phase() > (worker_ != nullptr ? Phase::draining : Phase::open); }
   [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
 
   [[nodiscard]] bool needs_terms() const {
     return options_.deadline || options_.priority != Priority::normal || options_.cost || !options_.name.empty() ||
-           placement_ != Placement::anywhere || is_costed(plain_key);
+           placed() || is_costed(plain_key);
   }
 
   void draw_up_terms() {
@@ -171,7 +185,7 @@ class Submission {
   /// Returns why there is none, or sets the ticket.
   [[gnu::noinline]] Errc wait_for_credit() {
     if (sheddable() && core_.options.shed_depth != core_.options.queue_depth) return Errc::shed;
-    Nanos patience = options_.wait_for_room.nanoseconds();
+    const Nanos patience = options_.wait_for_room.nanoseconds();
     if (worker_ != nullptr || patience.count() <= 0) return Errc::queue_full;
     const Nanos to_deadline = drops_on_miss() ? between(core_.now(), demand_.deadline) : Nanos::max();
     const WaitLimit limit = limit_after(std::min(patience, to_deadline));
@@ -228,11 +242,12 @@ class Submission {
       throw;
     }
     task->type = &type_;
-    task->placement = placement_;
+    task->placement = place_.placement;
     task->has_terms = has_terms_;
     if (has_terms_) {
       const bool tiny = !demand_.declared && demand_.cost.mean < tiny_cost_ns;
-      const float weight = !tiny ? 1 : ticket_ % tiny_sample == 0 ? tiny_sample : 0;
+      const float sampled = ticket_ % tiny_sample == 0 ? float{tiny_sample} : 0.0F;
+      const float weight = tiny ? sampled : 1.0F;
       task->terms = {.key = key_,
                      .submitted = submitted_.time_since_epoch().count(),
                      .deadline = demand_.deadline.time_since_epoch().count(),
@@ -240,7 +255,7 @@ class Submission {
                      .mean_cost = weight * demand_.cost.mean,
                      .tail_cost = demand_.cost.tail,
                      .kind = kind_,
-                     .node = static_cast<std::uint16_t>(PlaceAccess::node(options_.place)),
+                     .node = static_cast<std::uint16_t>(place_.node),
                      .drops_on_miss = drops_on_miss(),
                      .cost_declared = demand_.declared};
     }
@@ -255,7 +270,7 @@ class Submission {
   const TaskType& type_;
   const TaskOptions& options_;
   Worker* const worker_;
-  const Placement placement_;
+  const PlaceAccess place_;
   Node& home_;
   bool has_terms_ = false;
   TimePoint submitted_;

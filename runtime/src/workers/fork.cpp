@@ -147,7 +147,7 @@ void Worker::help_until_open(const ForkLatch& fork) noexcept {
   };
   for (Spin spin(spin_budget(long_spin)); !fork.open();) {
     const bool last = !spin.again();
-    if (const Catch caught = can_nest() ? steal_descendant(spin.should_pry()) : Catch{}) {
+    if (const Catch caught = can_nest() ? steal_descendant(spin.should_pry()) : Catch{}; caught.child.job != nullptr) {
       run_stolen(caught);
     } else if (last) {
       fork_waiter_.sleep(fork, can_help);

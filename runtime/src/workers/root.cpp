@@ -20,7 +20,7 @@ Worker::Catch Worker::take_better_than(Key held, TimePoint now) noexcept {
 }
 
 /// A tournament among the nodes whose heads outrank `held`, and which have no worker to spare.
-TaskRecord* Worker::take_higher_priority(Key held) noexcept {
+Node* Worker::outranking_node(Key held) noexcept {
   Node* winner = nullptr;
   Key winning = no_key;
   for (Node* other : node.neighbours) {
@@ -33,6 +33,11 @@ TaskRecord* Worker::take_higher_priority(Key held) noexcept {
       other->best_rank.lower(rank_of(other->queue.best_key(Reach::movable)));
     }
   }
+  return winner;
+}
+
+TaskRecord* Worker::take_higher_priority(Key held) noexcept {
+  Node* winner = outranking_node(held);
   return winner != nullptr ? take_from(*winner, last_key_of(rank_of(held) - 1)) : nullptr;
 }
 
@@ -45,10 +50,13 @@ Worker::Catch Worker::steal_higher_priority(Node& from, Key held) noexcept {
     if (const Catch child = steal_child(*victim, true, outranks)) return child;
     if (TaskRecord* task = rank_of(plain_key) < rank_of(held) ? steal_task(*victim) : nullptr) return {.task = task};
   }
-  if (from.best_held_rank.reset(advertised)) {
-    for (const Worker* victim : from.workers) from.best_held_rank.lower(victim->best_held_rank());
-  }
+  correct_held_rank(from, advertised);
   return {};
+}
+
+void Worker::correct_held_rank(Node& of, std::uint64_t advertised) noexcept {
+  if (!of.best_held_rank.reset(advertised)) return;
+  for (const Worker* holder : of.workers) of.best_held_rank.lower(holder->best_held_rank());
 }
 
 std::uint64_t Worker::best_held_rank() const noexcept {

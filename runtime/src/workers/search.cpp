@@ -10,11 +10,12 @@ constexpr std::uint32_t starts_between_looks = 16;
 
 }  // namespace
 
-constinit thread_local ForkContext* current_context = nullptr;
+constinit thread_local ForkContext* current_context = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
 
 Worker::Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence)
     : ForkContext(has_heavy_fence), core(owner), node(home), index(worker_index), slots(*home.pool) {
   for (Frame& frame : frames_) frame.worker = this;
+  blocks.by_heap.resize(core.memory.heaps().size());
 }
 
 void Worker::meet_victims(const WorkerPlan& plan) {
@@ -42,6 +43,7 @@ void Worker::serve() noexcept {
     core.sleepers.start_searching(node.index);
     core.progress.notify();
   }
+  blocks.empty();
   current_context = nullptr;
 }
 
@@ -51,6 +53,7 @@ bool Worker::step() noexcept {
   bool stepped = false;
   TimePoint now = never;
   for (Catch next; !stepped && (next = next_job(never));) stepped = run(next, now);
+  blocks.empty();
   current_context = std::exchange(driven_by_, nullptr);
   return stepped;
 }
@@ -82,6 +85,7 @@ Worker::Catch Worker::search() noexcept {
         return caught;
       }
     }
+    blocks.empty();
     core.sleepers.park(node.index, index, [this](std::size_t where) { return core.survey(where); });
     spin_habit_.slept(std::chrono::steady_clock::now() - spin.started());
   }
@@ -101,15 +105,19 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
       if (const Catch caught = take_better_than(rival, now)) return caught;
     }
     if (held == no_key || core.paused()) return {};
-
-    TaskRecord* task = held == plain_key && ++starts_ % starts_between_looks == 0 ? relieve_stuck_sibling() : nullptr;
-    // On a tie the run queue goes first: `keep` sees to it that its tasks are the older.
-    if (task == nullptr) {
-      task = held == own ? steal_task(*this) : node.queue.take(head, std::min(own - 1, last_key_of(rank_of(held))));
-    }
-    if (task != nullptr) return {.task = task};
+    if (TaskRecord* task = take_held(head, own)) return {.task = task};
     // The head was less urgent than it seemed, or another worker got it: compare again.
   }
+}
+
+/// The better of the node's head and the run queue's, whose key is `own`.
+[[gnu::always_inline]] inline TaskRecord* Worker::take_held(const NodeQueue::Head& head, Key own) noexcept {
+  const Key held = std::min(own, head.best);
+  if (held == plain_key && ++starts_ % starts_between_looks == 0) {
+    if (TaskRecord* task = relieve_stuck_sibling()) return task;
+  }
+  // On a tie the run queue goes first: `keep` sees to it that its tasks are the older.
+  return held == own ? steal_task(*this) : node.queue.take(head, std::min(own - 1, last_key_of(rank_of(held))));
 }
 
 /// Without this, endless plain work on the node would starve the run queue of a worker that is in a long task.

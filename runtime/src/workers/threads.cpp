@@ -5,6 +5,7 @@
 #include <anear/detail/machine.hpp>
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -69,6 +70,21 @@ std::vector<Loss> set_up(const Worker& worker) {
   return losses;
 }
 
+/// Gives the worker a stack on its node, above a guard. Returns 0 or an errno.
+int place_stack(const Worker& worker, Region& stack, pthread_attr_t& attributes) noexcept {
+  constexpr std::size_t guard = std::size_t{64} << 10;
+  std::size_t size = 0;
+  pthread_attr_getstacksize(&attributes, &size);
+  size = round_up(std::min(worker.core.options.threads.stack_size.value_or(size), too_many_bytes), page_bytes());
+  try {
+    stack = worker.core.memory.space()->place(guard + size, worker.node.number, PageSize::small);
+  } catch (const std::bad_alloc&) {
+    return ENOMEM;
+  }
+  if (mprotect(stack.bytes().data(), guard, PROT_NONE) != 0) return errno;
+  return pthread_attr_setstack(&attributes, stack.bytes().data() + guard, size);
+}
+
 void note(Status& status, const Loss& loss) {
   if (loss.feature == "pinning") status.pinning = Pinning::none;
   if (std::ranges::count(status.losses, loss.feature, &Loss::feature) == 0) status.losses.push_back(loss);
@@ -81,11 +97,12 @@ void Threads::start(Core& core) {
       longest.size() > longest_thread_name) {
     fail(Errc::invalid_option, "threads.name makes '" + longest + "', and the kernel keeps 15 bytes: shorten it");
   }
-  if (core.layout.topology().is_this_machine()) core.status.pinning = core.layout.plan().pinning;
+  if (core.layout.topology().is_this_machine()) core.start_status.pinning = core.layout.plan().pinning;
   for (const auto& worker : core.workers) threads_.push_back({*this, *worker});
   {
     const AsynchronousSignalsBlocked inherited;
     for (Thread& thread : threads_) spawn(thread);
+    supervisor_.start(core);
   }
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return set_up_ == threads_.size(); });
@@ -98,10 +115,9 @@ void Threads::spawn(Thread& thread) {
     self.pool.run(self);
     return nullptr;
   };
-  const std::optional<std::size_t> stack_size = thread.worker.core.options.threads.stack_size;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  int error = stack_size ? pthread_attr_setstacksize(&attributes, *stack_size) : 0;
+  int error = place_stack(thread.worker, thread.stack, attributes);
   if (error == 0) error = pthread_create(&thread.handle, &attributes, entry, &thread);
   thread.joinable = error == 0;
   pthread_attr_destroy(&attributes);
@@ -120,7 +136,7 @@ void Threads::run(Thread& thread) noexcept {
     const std::vector<Loss> losses = set_up(thread.worker);
     ready = true;
     const std::lock_guard lock(mutex_);
-    for (const Loss& loss : losses) note(core.status, loss);
+    for (const Loss& loss : losses) note(core.start_status, loss);
   } catch (...) {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::current_exception();
@@ -143,7 +159,9 @@ void Threads::join() noexcept {
   const std::lock_guard one_joiner(joining_);
   for (Thread& thread : threads_) {
     if (std::exchange(thread.joinable, false)) pthread_join(thread.handle, nullptr);
+    thread.stack = {};
   }
+  supervisor_.join();
 }
 
 }  // namespace anear::detail

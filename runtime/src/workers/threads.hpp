@@ -1,6 +1,9 @@
 // The workers' threads: how they are made, set up and joined.
 #pragma once
 
+#include "core/supervisor.hpp"
+#include "memory/space.hpp"
+
 #include <anear/stats.hpp>
 
 #include <pthread.h>
@@ -28,14 +31,16 @@ class Threads {
   struct Thread {
     Threads& pool;
     Worker& worker;
+    Region stack{};
     pthread_t handle{};
     bool joinable = false;
   };
 
-  void spawn(Thread& thread);
+  static void spawn(Thread& thread);
   void run(Thread& thread) noexcept;
 
   std::deque<Thread> threads_;
+  Supervisor supervisor_;
   std::mutex joining_;
 
   std::mutex mutex_;

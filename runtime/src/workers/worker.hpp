@@ -1,4 +1,4 @@
-// One worker: what it holds, and what it can do. It is defined in search.cpp, root.cpp, execute.cpp and fork.cpp.
+// One worker: what it holds, and what it can do. The source files of this folder define it.
 #pragma once
 
 #include "core/tally.hpp"
@@ -18,7 +18,11 @@ struct Frame : Lineage {
 
   TaskRecord* task = nullptr;
   Worker* worker = nullptr;  ///< never changes
+  std::size_t level = 0;     ///< how many other tasks lie beneath it
 };
+
+/// What may outrank a running task.
+enum class Rivals : std::uint8_t { tasks, tasks_and_children };
 
 /// Other threads may use the constants, `run_queue`, `tally` and `stealable_forks`, and steal from `forks`.
 class Worker : public ForkContext {
@@ -40,6 +44,7 @@ class Worker : public ForkContext {
     return {frames_.data(), &top + 1};
   }
   [[nodiscard]] TaskRecord& task() const noexcept { return *Frame::of(lineage)->task; }
+  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
   /// Runs tasks until the runtime stops.
   void serve() noexcept;
@@ -52,6 +57,13 @@ class Worker : public ForkContext {
   /// For the holder of a claimed task's future.
   void start_in_place(TaskRecord& task) noexcept;
 
+  /// Why the running task should stop, if it should.
+  [[nodiscard]] Errc reason_to_stop() const noexcept;
+  /// Whether work that is more urgent than the running task waits, with no idle worker here to take it.
+  bool is_outranked(Rivals rivals) noexcept;
+  /// Runs such tasks in place.
+  void yield() noexcept;
+
   [[nodiscard]] Work stealable_forks() const noexcept;
   /// Finds takers for the oldest job in this worker's deque, which descends from `origin`. Called from any worker.
   void announce_forks(const Lineage& origin) const noexcept;
@@ -61,6 +73,7 @@ class Worker : public ForkContext {
   void help_until_open(const ForkLatch& fork) noexcept;
   /// Sees to it that a child which is in no deque is run and counted.
   void finish_child(ScopeJob& child) noexcept;
+  bool try_push_child(ScopeJob& child) noexcept;
   void push_child(ScopeJob& child) noexcept;
   void count_child(ScopeState& scope, std::int64_t change) noexcept;
 
@@ -71,6 +84,7 @@ class Worker : public ForkContext {
   Tally tally;
   alignas(apart) SlotCache slots;
   FloodGauge flood;
+  BlockCaches blocks;
 
  private:
   /// Equally near workers, and the other nodes that they are on.
@@ -100,7 +114,11 @@ class Worker : public ForkContext {
   Catch take_better_than(Key held, TimePoint now) noexcept;
   Catch steal_higher_priority(Node& from, Key held) noexcept;
   [[nodiscard]] std::uint64_t best_held_rank() const noexcept;
+  static void correct_held_rank(Node& of, std::uint64_t advertised) noexcept;
+  Node* outranking_node(Key held) noexcept;
   TaskRecord* take_higher_priority(Key held) noexcept;
+  TaskRecord* take_more_urgent(Key than) noexcept;
+  TaskRecord* take_held(const NodeQueue::Head& head, Key own) noexcept;
   TaskRecord* rescue(Key held, TimePoint now) noexcept;
   TaskRecord* relieve_stuck_sibling() noexcept;
   TaskRecord* take_from(Node& other, Key at_most) noexcept;
@@ -122,7 +140,6 @@ class Worker : public ForkContext {
   bool run_queued(TaskRecord& task, TimePoint& now) noexcept;
   bool run(const Catch& caught, TimePoint& now) noexcept;
   void run_child(ScopeJob& child, int siblings_beneath = 0) noexcept;
-  bool try_push_child(ScopeJob& child) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
   [[nodiscard]] bool can_nest() const noexcept { return depth_ < frames_.size(); }
 
@@ -149,6 +166,7 @@ class Worker::Nested {
     Frame& frame = worker.frames_[worker.depth_++];
     frame.assign(fork, parent, task.bound(), rank_of(task.key()));
     frame.task = &task;
+    frame.level = outer_ == nullptr ? 0 : Frame::of(outer_)->level + static_cast<std::size_t>(fork == nullptr);
     worker.lineage = &frame;
   }
   Nested(const Nested&) = delete;

@@ -122,7 +122,7 @@ class Sleepers {
     return nodes_[node].counts.load(seq_cst);  // mirrors `park` and `stop_searching`
   }
 
-  bool needs_help(std::size_t node, Survey auto survey) const noexcept {
+  [[nodiscard]] bool needs_help(std::size_t node, Survey auto survey) const noexcept {
     return !has_idle(node) && survey(node) == Work::movable;
   }
 

@@ -46,6 +46,9 @@ class WorkDeque {
   /// The index of the next push.
   [[nodiscard]] Index mark() const noexcept { return bottom_.load(relaxed); }
 
+  /// Whether no thief has taken the job that was pushed at `index`. The answer may be stale.
+  [[nodiscard]] bool holds(Index index) const noexcept { return top_.load(relaxed) <= index; }
+
   /// After `Push::first` the caller must tell the sleepers; behind other jobs, they have been told already.
   Push push(Job* job, const Tag* tag) noexcept {
     const Index index = mark();

@@ -34,7 +34,7 @@ extern constinit thread_local ForkContext* current_context;  // NOLINT(*-avoid-n
 
 inline ForkContext& context_for(const char* call) {
   ForkContext* context = current_context;
-  if (context == nullptr) throw_not_in_task(call);
+  if (context == nullptr || context->lineage == nullptr) throw_not_in_task(call);
   return *context;
 }
 

@@ -50,7 +50,7 @@ class Calendar {
   }
 
   /// Visits the entries that come before `bound`. False if `visit` stopped it with false.
-  bool visit_before(const Entry& bound, std::predicate<const Entry&> auto& visit) const {
+  [[nodiscard]] bool visit_before(const Entry& bound, std::predicate<const Entry&> auto& visit) const {
     for (std::size_t index = first_ / word, left = size_; left > 0; ++index) {
       for (std::uint64_t bits = in_use_[index]; bits != 0; bits &= bits - 1, --left) {
         const Entry& entry = (*buckets_)[index * word + lowest(bits)];

@@ -33,7 +33,8 @@ class DeadlineHeap {
   };
 
   /// Allocates nothing more while it holds up to `capacity` entries, and touches memory only as it fills.
-  explicit DeadlineHeap(std::size_t capacity) : links_(capacity), heap_(capacity) {}
+  explicit DeadlineHeap(std::size_t capacity, std::pmr::memory_resource* memory = std::pmr::new_delete_resource())
+      : links_(capacity, memory), heap_(capacity, memory) {}
   DeadlineHeap(const DeadlineHeap&) = delete;
   DeadlineHeap& operator=(const DeadlineHeap&) = delete;
   ~DeadlineHeap() = default;
@@ -62,9 +63,8 @@ class DeadlineHeap {
 
   /// The heap must not be empty.
   Entry pop() noexcept {
-    const Entry best = source_ == Source::run        ? pop_run(first_level())
-                       : source_ == Source::calendar ? calendar_.pop()
-                                                     : heap_.pop();
+    const auto pop_unsorted = [this] { return source_ == Source::calendar ? calendar_.pop() : heap_.pop(); };
+    const Entry best = source_ == Source::run ? pop_run(first_level()) : pop_unsorted();
     find_top();
     return best;
   }
@@ -85,7 +85,7 @@ class DeadlineHeap {
   }
 
   /// Visits, in no order, what would leave before a new entry with `key`. False if `visit` stopped it with false.
-  bool visit_ahead_of(Key key, std::predicate<const Entry&> auto&& visit) const {
+  [[nodiscard]] bool visit_ahead_of(Key key, std::predicate<const Entry&> auto&& visit) const {
     for (const Run& run : runs_) {
       for (LinkIndex link = run.first; link != no_link && links_[link].entry.key <= key; link = links_[link].next) {
         if (!visit(links_[link].entry)) return false;

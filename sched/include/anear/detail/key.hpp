@@ -37,6 +37,7 @@ constexpr Key make_key(Order order, Priority priority, TimePoint submitted, Time
 }
 
 constexpr std::uint64_t rank_of(Key key) noexcept { return key >> time_bits; }
+constexpr Key first_key_of(std::uint64_t rank) noexcept { return rank << time_bits; }
 constexpr Key last_key_of(std::uint64_t rank) noexcept { return pack_key(static_cast<Priority>(rank), untimed); }
 
 /// Each rank has two levels: its keys with a time, and then those without. Levels sort as keys do.

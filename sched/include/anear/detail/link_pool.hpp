@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory_resource>
 #include <utility>
 #include <vector>
 
@@ -19,7 +20,7 @@ class LinkPool {
     LinkIndex next;
   };
 
-  explicit LinkPool(std::size_t capacity) { links_.reserve(capacity); }
+  LinkPool(std::size_t capacity, std::pmr::memory_resource* memory) : links_(memory) { links_.reserve(capacity); }
 
   Link& operator[](LinkIndex index) noexcept { return links_[index]; }
   const Link& operator[](LinkIndex index) const noexcept { return links_[index]; }
@@ -43,7 +44,7 @@ class LinkPool {
 
  private:
   LinkIndex free_ = no_link;
-  std::vector<Link> links_;
+  std::pmr::vector<Link> links_;
 };
 
 }  // namespace anear::detail

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <memory_resource>
 #include <vector>
 
 namespace anear::detail {
@@ -14,7 +15,7 @@ template <typename Entry>
   }
 class QuadHeap {
  public:
-  explicit QuadHeap(std::size_t capacity) { entries_.reserve(capacity); }
+  QuadHeap(std::size_t capacity, std::pmr::memory_resource* memory) : entries_(memory) { entries_.reserve(capacity); }
 
   [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
   /// Null if there is none.
@@ -39,7 +40,8 @@ class QuadHeap {
   }
 
   /// Visits the entries that come before `bound`, in no order. False if `visit` stopped it with false.
-  bool visit_before(const Entry& bound, std::predicate<const Entry&> auto& visit, std::size_t root = 0) const {
+  [[nodiscard]] bool visit_before(const Entry& bound, std::predicate<const Entry&> auto& visit,
+                                  std::size_t root = 0) const {
     if (root >= entries_.size() || !entries_[root].before(bound)) return true;
     if (!visit(entries_[root])) return false;
     for (std::size_t child = 1; child <= arity; ++child) {
@@ -82,7 +84,7 @@ class QuadHeap {
     return hole;
   }
 
-  std::vector<Entry> entries_;
+  std::pmr::vector<Entry> entries_;
 };
 
 }  // namespace anear::detail

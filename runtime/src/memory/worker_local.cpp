@@ -1,0 +1,24 @@
+#include <anear/worker_local.hpp>
+
+#include "core/core.hpp"
+
+#include <anear/this_task.hpp>
+
+namespace anear::detail {
+
+LocalLists::LocalLists(Runtime& runtime)
+    : lists(Core::of(runtime).workers.size()), space_(Core::of(runtime).memory.space()) {}
+
+LocalLists::Found LocalLists::find() {
+  const auto& worker = static_cast<Worker&>(context_for("WorkerLocal::local"));
+  if (worker.core.memory.space() != space_) {
+    fail(Errc::not_in_task, "WorkerLocal::local was called by a task of another runtime: give each runtime its own");
+  }
+  Found found{&lists[worker.index], lists[worker.index], Frame::of(worker.lineage)->level};
+  while (found.entry != nullptr && found.entry->level != found.level) found.entry = found.entry->next;
+  return found;
+}
+
+NodeMemory* LocalLists::memory() { return this_task::memory(); }
+
+}  // namespace anear::detail

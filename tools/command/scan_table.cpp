@@ -1,0 +1,66 @@
+#include "scan_table.hpp"
+
+#include "commands.hpp"
+#include "interrupt.hpp"
+
+#include <anear/anear.hpp>
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <numeric>
+
+namespace anear::command {
+namespace {
+
+/// What can be filled without swapping, by the kernel's estimate.
+std::size_t available_bytes() {
+  std::ifstream figures("/proc/meminfo");
+  for (std::string word; figures >> word;) {
+    if (std::size_t kib = 0; word == "MemAvailable:" && figures >> kib) return kib * 1024;
+  }
+  return SIZE_MAX;
+}
+
+struct Sum {
+  std::uint64_t value = 0;
+  Nanos time{};
+
+  Sum operator+(const Sum& other) const { return {value + other.value, time + other.time}; }
+};
+
+}  // namespace
+
+ScanTable::ScanTable(const ScanBody& body, const std::string& origin, const Options& options) {
+  const auto too_large = [&](const std::string& cause) {
+    return BadInput(fmt::format("{}: the table does not fit ({}): lower its size", origin, cause));
+  };
+  if (const std::size_t room = available_bytes(); body.bytes > room) {
+    throw too_large(fmt::format("{} MiB are available", room >> 20));
+  }
+  Runtime runtime(options);
+  try {
+    ones_ = {runtime, body.bytes / sizeof(std::uint64_t),
+             body.interleaved ? Spread::interleaved() : Spread::partitioned()};
+  } catch (const std::bad_alloc& error) {
+    throw too_large(error.what());
+  }
+  const auto fill = [](std::span<std::uint64_t> morsel) {
+    if (!interrupted) std::ranges::fill(morsel, 1);
+  };
+  runtime.run([&] { parallel_for(ones_, fill); });
+}
+
+Nanos ScanTable::scan() const {
+  const auto add_up = [](std::span<const std::uint64_t> morsel) {
+    if (interrupted) return Sum{};
+    const TimePoint start = std::chrono::steady_clock::now();
+    const std::uint64_t value = std::reduce(morsel.begin(), morsel.end());
+    return Sum{value, std::chrono::steady_clock::now() - start};
+  };
+  const Sum sum = parallel_reduce(ones_, Sum{}, add_up, std::plus());
+  if (sum.value != ones_.size() && !interrupted) throw std::runtime_error("a scan gave a wrong sum: test the memory");
+  return sum.time;
+}
+
+}  // namespace anear::command
