@@ -72,10 +72,29 @@ double awake() {
   return latency<Pool>(30'000, 2us);
 }
 
+/// Nanoseconds for a cache line to go to the other core and back: what every figure that crosses cores is made of.
+double round_trip() {
+  constexpr int trips = 100'000;
+  alignas(128) std::atomic<int> turn = 0;
+  const auto play = [&turn](int first) {
+    for (int own = first; own < 2 * trips; own += 2) {
+      while (turn.load() != own) {
+      }
+      turn = own + 1;
+    }
+  };
+  const std::jthread other = worker_thread([&] { play(1); });
+  const Pinned generator(cpus().generator);
+  const Clock::time_point start = Clock::now();
+  play(0);
+  return since<std::nano>(start) / trips;
+}
+
 }  // namespace
 
 std::vector<Row> latency_rows() {
-  return {{.name = "wake_parked",
+  return {{.name = "cache_line_round_trip", .unit = "ns", .anear = round_trip},
+          {.name = "wake_parked",
            .unit = "us",
            .anear = parked<AnearPool>,
            .peers = {{"futex", parked<FutexPool>, 1 / 1.15}}},

@@ -26,16 +26,17 @@ double on_tbb(Work work) {
   return tbb::task_arena(2).execute(work);
 }
 
-/// The median nanoseconds of a loop of two iterations, each of which waits until the other has begun.
+/// The median nanoseconds of a short loop, whose first and last iterations wait for each other.
 template <typename Loop>
-double two_chunks(Loop loop) {
+double short_loop(int count, Loop loop) {
   constexpr int batch = 100;
   std::vector<double> times;
   for (int round = 0; round < 200; ++round) {
     const Clock::time_point start = Clock::now();
     for (int repeat = 0; repeat < batch; ++repeat) {
       alignas(128) std::atomic<int> entered = 0;
-      loop([&entered](int /*index*/) {
+      loop([&entered, count](int index) {
+        if (index != 0 && index != count - 1) return;
         for (++entered; entered.load() < 2;) {
         }
       });
@@ -61,12 +62,12 @@ const anear::NodeArray<long>& gibibyte() {
   return std::accumulate(numbers.begin(), numbers.end(), 0L);
 }
 
-/// The median milliseconds of five passes.
+/// The median milliseconds of nine passes.
 template <typename Sum>
 double array_sum(Sum sum) {
   const anear::NodeArray<long>& ones = gibibyte();
   std::vector<double> times;
-  for (int pass = 0; pass < 5; ++pass) {
+  for (int pass = 0; pass < 9; ++pass) {
     const Clock::time_point start = Clock::now();
     require(sum(ones) == std::ssize(ones), "the sum is wrong");
     times.push_back(since<std::milli>(start));
@@ -100,10 +101,10 @@ double uneven(Loop loop) {
 }
 
 template <typename Partitioner>
-double tbb_two_chunks() {
-  return on_tbb([] {
+double tbb_short_loop(int count) {
+  return on_tbb([count] {
     tbb::task_group_context context;  // one for all calls saves building one for each
-    return two_chunks([&](auto body) { tbb::parallel_for(0, 2, body, Partitioner(), context); });
+    return short_loop(count, [&](auto body) { tbb::parallel_for(0, count, body, Partitioner(), context); });
   });
 }
 
@@ -113,8 +114,13 @@ double tbb_uneven() {
       [] { return uneven([] { tbb::parallel_for(std::size_t{0}, uneven_count, uneven_step, Partitioner()); }); });
 }
 
-double anear_two_chunks() {
-  return on_anear([] { return two_chunks([](auto body) { anear::parallel_for(0, 2, body); }); });
+Row short_loop_row(const char* name, int count, std::optional<double> target) {
+  const auto ours = [count] { return short_loop(count, [count](auto body) { anear::parallel_for(0, count, body); }); };
+  return {.name = name,
+          .unit = "ns",
+          .anear = [ours] { return on_anear(ours); },
+          .peers = {{"oneTBB_simple", [count] { return tbb_short_loop<tbb::simple_partitioner>(count); }, target},
+                    {"oneTBB_static", [count] { return tbb_short_loop<tbb::static_partitioner>(count); }, target}}};
 }
 
 double anear_sum() {
@@ -135,11 +141,8 @@ double anear_uneven() {
 }  // namespace
 
 std::vector<Row> loop_rows() {
-  return {{.name = "two_chunks",
-           .unit = "ns",
-           .anear = anear_two_chunks,
-           .peers = {{"oneTBB_simple", tbb_two_chunks<tbb::simple_partitioner>, 2},
-                     {"oneTBB_static", tbb_two_chunks<tbb::static_partitioner>, 2}}},
+  return {short_loop_row("two_chunks", 2, 2),
+          short_loop_row("eight_chunks", 8, std::nullopt),
           {.name = "array_sum",
            .unit = "ms",
            .anear = anear_sum,

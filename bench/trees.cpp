@@ -1,8 +1,9 @@
-// Recursions with many children at each call, on two threads. Every child is a job of its own, down to the leaves.
+// Recursions with many children at each call, on two threads. They fork down to the leaves.
 #include "row.hpp"
 
 #include <anear/anear.hpp>
 
+#include <benchmark/benchmark.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/task_arena.h>
@@ -31,6 +32,13 @@ struct AnearScope {
       for (std::size_t index = 1; index < count; ++index) children.spawn([&child, index] { child(index); });
       child(0);
     });
+  }
+};
+
+struct Serial {
+  void operator()(std::size_t count, const auto& child) const {
+    benchmark::ClobberMemory();  // or the whole recursion is pure, and moves out from between the clock's readings
+    for (std::size_t index = 0; index < count; ++index) child(index);
   }
 };
 
@@ -71,8 +79,28 @@ struct Skynet {
   }
 };
 
-/// Counts the ways to place 12 queens, with a child for each safe square of the next row.
+/// Counts the ways to place 12 queens, with a child for each safe square of the next row. The masks hold the squares of
+/// that row which are attacked.
 struct Queens {
+  static constexpr long answer = 14'200;
+  static constexpr unsigned whole_row = (1U << 12) - 1;
+
+  static long solve(const auto& fork, unsigned down = 0, unsigned left = 0, unsigned right = 0) {
+    if (down == whole_row) return 1;
+    std::array<unsigned, 12> safe;
+    std::size_t count = 0;
+    for (unsigned rest = whole_row & ~(down | left | right); rest != 0; rest &= rest - 1) safe[count++] = rest & -rest;
+    if (count == 0) return 0;
+    std::array<long, 12> ways{};
+    fork(count, [&](std::size_t index) {
+      ways[index] = solve(fork, down | safe[index], (left | safe[index]) << 1, (right | safe[index]) >> 1);
+    });
+    return std::accumulate(ways.begin(), ways.end(), 0L);
+  }
+};
+
+/// The same, by checking each square against the board. That takes most of the time, whatever the runtime.
+struct QueensOnABoard {
   static constexpr long answer = 14'200;
   static constexpr std::size_t size = 12;
   using Columns = std::array<std::uint8_t, size>;
@@ -126,17 +154,21 @@ double on_tbb() {
 }
 
 template <typename Problem>
-Row row_for(const char* name, double target) {
+Row row_for(const char* name, std::optional<double> target) {
   return {.name = name,
           .unit = "ms",
           .anear = on_anear<Problem, AnearJoin>,
           .peers = {{"oneTBB_task_group", on_tbb<Problem, TbbGroup>, target},
                     {"oneTBB_invoke", on_tbb<Problem, TbbInvoke>, target},
-                    {"anear_scope", on_anear<Problem, AnearScope>}}};
+                    {"anear_scope", on_anear<Problem, AnearScope>},
+                    {"one_thread", [] { return time_to_solve<Problem>(Serial()); }}}};
 }
 
 }  // namespace
 
-std::vector<Row> tree_rows() { return {row_for<Skynet>("skynet", 2.5), row_for<Queens>("nqueens", 1.5)}; }
+std::vector<Row> tree_rows() {
+  return {row_for<Skynet>("skynet", 2.5), row_for<Queens>("nqueens", 1.5),
+          row_for<QueensOnABoard>("nqueens_on_a_board", std::nullopt)};
+}
 
 }  // namespace bench

@@ -50,6 +50,7 @@ TEST_P(Loops, ReduceInIndexOrder) {
   };
   runtime.run([&] {
     EXPECT_EQ(visited(-100, 19'900), expected);
+    EXPECT_EQ(visited(-100, 19'900, {.grain = 15'000}), expected);
     EXPECT_EQ(parallel_reduce(0, 5000, std::string(), digits, std::plus(), {.grain = 3}), digits(0, 5000));
     const auto larger = [](const std::string& left, const std::string& right) -> const std::string& {
       return left < right ? right : left;  // NOLINT(bugprone-return-const-ref-from-parameter): as std::max does
@@ -154,8 +155,20 @@ TEST(Loop, ThatIsCutShortByItsDeadlineThrowsAndOneThatFinishesLateDoesNot) {
   };
   EXPECT_EQ(runtime.submit(hours(10), {.deadline = 150min})->result().error(), Errc::deadline_expired);
   EXPECT_EQ(ran, 3);
+  EXPECT_EQ(runtime.submit(hours(2), {.deadline = 30min, .cost = 1s})->result().error(), Errc::deadline_expired);
+  EXPECT_EQ(ran, 4);
   EXPECT_TRUE(runtime.submit(hours(3), {.deadline = 150min})->result());
   EXPECT_TRUE(runtime.submit(hours(10), {.deadline = 150min, .on_miss = OnMiss::run})->result());
+}
+
+TEST(Loop, OfAnyLengthStartsNoChunkAfterAnException) {
+  Runtime runtime({.workers = 1});
+  for (const int count : {1, 2, 3}) {
+    int ran = 0;
+    const auto loop = [&] { parallel_for(0, count, [&](int) { ++ran, throw std::range_error("no"); }); };
+    EXPECT_THROW(runtime.run(loop), std::range_error);
+    EXPECT_EQ(ran, 1);
+  }
 }
 
 TEST(Loop, StopsWhenAShutdownRunsOutOfTime) {

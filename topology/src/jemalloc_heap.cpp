@@ -94,7 +94,9 @@ class JemallocHeap final : public Heap {
 
   /// Takes the lock of the cache that the flags name.
   int flags_for(const Request& request, std::unique_lock<std::mutex>& lock) noexcept {
-    const int flags = jemalloc::arena_flag(arena_) | jemalloc::align_flag(request.alignment);
+    // A size is aligned to 16 bytes by itself, and asking for that would take a slower path.
+    const bool is_plain = request.alignment <= 16 && request.bytes % 16 == 0;
+    const int flags = jemalloc::arena_flag(arena_) | (is_plain ? 0 : jemalloc::align_flag(request.alignment));
     if (request.bytes > largest_cached) return flags | jemalloc::no_cache_flag;
     Cache& cache = caches_[request.caller % caches_.size()];
     lock = std::unique_lock(cache.mutex);

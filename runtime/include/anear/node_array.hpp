@@ -119,11 +119,11 @@ class NodeArray {
   friend detail::ArrayAccess;
 
   /// A null pointer to a member is trivial, but not zero.
-  bool starts_as_zeros() {
+  static bool starts_as_zeros() {
     if constexpr (std::is_trivial_v<T>) {
-      if (empty()) return true;
-      const auto first = std::as_bytes(std::span(::new (static_cast<void*>(data())) T(), 1));
-      return std::ranges::all_of(first, [](std::byte byte) { return byte == std::byte{}; });
+      const auto sample = std::make_unique<T>();
+      return std::ranges::all_of(std::as_bytes(std::span(sample.get(), 1)),
+                                 [](auto byte) { return byte == std::byte{}; });
     }
     return false;
   }

@@ -64,7 +64,7 @@ class Shift {
     while (!scope_.failed.test(relaxed)) {  // only a hint: the latch publishes the exception
       const Claim claim = next_claim();
       if (!claim) return;
-      if (const Errc reason = worker_.reason_to_stop(); reason != no_reason) throw Stopped(reason);
+      worker_.throw_if_stopped();
       invite();
       run(claim);
       if (courtesy == Courtesy::leaves && worker_.is_outranked(Rivals::tasks_and_children)) {
@@ -79,6 +79,7 @@ class Shift {
   struct Invitation {
     Loop* loop;
     Share* near;
+    const LoopBody* body;
     const Worker* host;
   };
 
@@ -86,6 +87,10 @@ class Shift {
     const Invitation& invitation = job.storage.get<Invitation>();
     Worker& worker = *Worker::current();
     if (&worker == invitation.host) return;  // taken back at the end of its shift
+    // These are all in the host's cache, and would otherwise be fetched one after another.
+    prefetch_for_write(invitation.near);
+    __builtin_prefetch(invitation.loop);
+    __builtin_prefetch(invitation.body);
     // A worker that is waiting in a join or a loop may run no other task, so it gains nothing by leaving.
     Shift(*invitation.loop, *job.scope, worker, nullptr, *invitation.near)
         .work(worker.depth() == 1 ? Courtesy::leaves : Courtesy::none);
@@ -110,7 +115,7 @@ class Shift {
     if (worker_.forks.holds(invitation_) || worker_.core.workers.size() == 1) return;
     if ((own_ == nullptr || own_->left() == 0) && !loop_.shares.any_left()) return;
     ScopeJob& job = allocate_child(scope_);
-    job.storage.emplace<Invitation>(Invitation{&loop_, own_ != nullptr ? own_ : near_, &worker_});
+    job.storage.emplace<Invitation>(Invitation{&loop_, own_ != nullptr ? own_ : near_, &loop_.body, &worker_});
     job.consume = accept;
     const ForkDeque::Index index = worker_.forks.mark();
     worker_.count_child(scope_, 1);
@@ -162,10 +167,7 @@ class Shift {
   ForkDeque::Index invitation_ = never_queued;
 };
 
-}  // namespace
-
-void run_loop(const LoopPlan& plan, LoopBody& body) {
-  auto& worker = static_cast<Worker&>(context_for(plan.reduces ? "parallel_reduce" : "parallel_for"));
+[[gnu::noinline]] void run_shared(const LoopPlan& plan, LoopBody& body, Worker& worker) {
   Loop loop(plan, body, worker);
   // A helper can leave indexes behind that this worker overlooked while they moved.
   while (loop.shares.any_left()) {
@@ -179,6 +181,51 @@ void run_loop(const LoopPlan& plan, LoopBody& body) {
     close_scope(scope);
   }
   if (plan.reduces) loop.partials.fold_in_order();
+}
+
+/// One chunk of two, with all that a thief needs in one cache line.
+struct alignas(64) Half : JoinJob {
+  Half(LoopBody& loop_body, Chunk own, Partial* total) : JoinJob(run), body(loop_body), chunk(own), partial(total) {}
+
+  static void run(Job& job) {
+    const auto& half = static_cast<Half&>(job);
+    Worker::current()->throw_if_stopped();
+    half.body.run(half.chunk, half.partial);
+  }
+
+  LoopBody& body;
+  Chunk chunk;
+  Partial* partial;
+};
+
+/// Two chunks leave nothing to balance, and a join hands one over in half the cache misses.
+void run_pair(Chunk first, Chunk second, bool reduces, LoopBody& body, Worker& worker) {
+  Partials partials(body);
+  const auto open = [&](Chunk chunk) { return reduces ? &partials.open(worker, chunk.begin) : nullptr; };
+  Half left(body, first, open(first));
+  Half right(body, second, open(second));
+  const ForkDeque::Index index = offer(worker, right);
+  try {
+    Half::run(left);
+  } catch (...) {
+    finish_quietly(worker, right, index, Unstarted::skip);
+    throw;
+  }
+  __builtin_prefetch(&right.latch);  // beside the deque's top, and not after it
+  if (worker.forks.pop_private(index) || reclaim(worker, right, index)) Half::run(right);
+  if (reduces) partials.fold_in_order();
+}
+
+}  // namespace
+
+void run_loop(const LoopPlan& plan, LoopBody& body) {
+  auto& worker = static_cast<Worker&>(context_for(plan.reduces ? "parallel_reduce" : "parallel_for"));
+  const std::uint64_t cut = std::max<std::uint64_t>(plan.grain, 1);
+  if (cut < plan.count && plan.count - cut <= cut && plan.stripes.nodes.empty() && !plan.yields) {
+    run_pair({0, cut}, {cut, plan.count}, plan.reduces, body, worker);
+  } else {
+    run_shared(plan, body, worker);
+  }
 }
 
 void throw_negative_index() {

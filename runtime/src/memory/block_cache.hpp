@@ -1,10 +1,11 @@
-// One worker's free small blocks of one `NodeMemory`.
+// One thread's free small blocks of one `NodeMemory`.
 #pragma once
 
 #include "memory/poison.hpp"
 
 #include <anear/detail/sync.hpp>
 
+#include <algorithm>
 #include <array>
 #include <new>
 #include <vector>
@@ -13,14 +14,19 @@ namespace anear::detail {
 
 class NodeHeap;
 
-/// Only its worker changes it. Sizes are multiples of `step`, from `step` to `largest`.
+/// For one thread at a time. Sizes are multiples of `step`, from `step` to `largest`.
 class alignas(apart) BlockCache {
  public:
   static constexpr std::size_t step = 16;
   static constexpr std::size_t largest = 1024;
-  static constexpr std::uint32_t most_of_a_size = 64;
 
-  explicit BlockCache(NodeHeap& owner) : heap(owner) {}
+  explicit BlockCache(NodeHeap& owner) : heap(owner) {
+    for (std::size_t size = step; size <= largest; size += step) lists_[size / step].most = most_of(size);
+  }
+
+  static constexpr std::uint32_t most_of(std::size_t size) noexcept {
+    return static_cast<std::uint32_t>(std::min<std::size_t>((32 << 10) / size, 512));
+  }
 
   /// Null if there is none.
   void* pop(std::size_t size) noexcept {
@@ -36,7 +42,7 @@ class alignas(apart) BlockCache {
   bool push(void* block, std::size_t size) noexcept {
     List& list = lists_[size / step];
     const std::uint32_t count = list.count.load(relaxed);
-    if (count == most_of_a_size) return false;
+    if (count == list.most) return false;
     list.first = ::new (block) Link{list.first};
     list.count.store(count + 1, relaxed);
     poisoned(block, size);
@@ -52,7 +58,7 @@ class alignas(apart) BlockCache {
   }
 
   NodeHeap& heap;
-  bool used = false;  ///< since it was last emptied
+  bool used = false;  ///< since it was last emptied, or looked at for a trim
 
  private:
   struct Link {
@@ -61,6 +67,7 @@ class alignas(apart) BlockCache {
   struct List {
     Link* first = nullptr;
     Atomic<std::uint32_t> count{0};
+    std::uint32_t most = 0;
   };
 
   std::array<List, largest / step + 1> lists_;

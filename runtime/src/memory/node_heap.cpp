@@ -2,13 +2,11 @@
 
 #include "core/core.hpp"
 
-#include <sched.h>
-
 namespace anear::detail {
 namespace {
 
-constexpr std::size_t refill_batch = BlockCache::most_of_a_size / 4;
-constexpr std::size_t spill_batch = BlockCache::most_of_a_size / 2;
+constexpr std::size_t batch = 32;
+constexpr int shared_cache_bits = 4;
 
 bool is_small(std::size_t bytes, std::size_t alignment) noexcept {
   return bytes - 1 < BlockCache::largest && alignment <= BlockCache::step;  // zero is not
@@ -16,10 +14,14 @@ bool is_small(std::size_t bytes, std::size_t alignment) noexcept {
 
 std::size_t size_for(std::size_t bytes) noexcept { return round_up(bytes, BlockCache::step); }
 
+/// A hash of this thread's identity.
+std::size_t shared_index() noexcept {
+  return std::bit_cast<std::uintptr_t>(&current_context) * 0x9E3779B97F4A7C15 >> (64 - shared_cache_bits);
+}
+
 Heap::Request request_for(std::size_t size, std::size_t alignment) noexcept {
   const Worker* worker = Worker::current();
-  return {size, std::max(alignment, BlockCache::step),
-          worker != nullptr ? worker->index : static_cast<std::size_t>(sched_getcpu())};
+  return {size, std::max(alignment, BlockCache::step), worker != nullptr ? worker->index : shared_index()};
 }
 
 }  // namespace
@@ -39,6 +41,10 @@ NodeHeap::NodeHeap(std::shared_ptr<Space> space, std::size_t index, unsigned nod
 
 void NodeHeap::Close::operator()(NodeHeap* heap) const noexcept {
   for (BlockCache& cache : heap->caches_) heap->empty(cache);
+  for (const auto& shared : heap->stock_.shared) {
+    while (!shared->try_lock()) std::this_thread::yield();  // for good, so that later frees reach the count
+    heap->empty(shared->blocks);
+  }
   if (heap->taken_.load(relaxed) > 1) heap->trim();  // it lives on, and nothing will trim it later
   heap->let_go(1);
 }
@@ -62,26 +68,36 @@ void NodeHeap::do_deallocate(void* block, std::size_t bytes, std::size_t alignme
   deallocate_slowly(block, bytes, alignment);
 }
 
+/// False if this thread can have no cache just now.
+template <typename Action>
+bool NodeHeap::with_cache(Action action) {
+  if (BlockCache* own = Worker::current() != nullptr ? find_cache() : nullptr) return action(*own), true;
+  SharedCache& shared = *stock_.shared[shared_index()];
+  const std::unique_lock lock(shared, std::try_to_lock);
+  if (!lock) return false;
+  if (!std::exchange(shared.blocks.used, true)) note_free();  // only a trim will empty it
+  return action(shared.blocks), true;
+}
+
 [[gnu::noinline]] void* NodeHeap::allocate_slowly(std::size_t bytes, std::size_t alignment) {
   if (bytes > granule) space_->require_room(bytes, node_);
+  if (!is_open()) open();
   const std::size_t size = size_for(std::max<std::size_t>(bytes, 1));
-  std::array<void*, refill_batch> room;
-  BlockCache* cache = is_small(size, alignment) ? find_cache() : nullptr;
-  if (cache == nullptr) return take(size, alignment, std::span(room).first(1)).front();
-  if (void* block = cache->pop(size)) return block;
-  const std::span<void*> blocks = take(size, alignment, room);
-  for (std::size_t last = blocks.size() - 1; last > 0; --last) cache->push(blocks[last], size);
-  return blocks.front();
+  void* block = nullptr;
+  const auto pop = [&](BlockCache& cache) {
+    block = cache.pop(size);
+    if (block == nullptr) block = refill(cache, size);
+  };
+  if (!is_small(size, alignment) || !with_cache(pop)) take(size, alignment, {&block, 1});
+  return block;
 }
 
 [[gnu::noinline]] void NodeHeap::deallocate_slowly(void* block, std::size_t bytes, std::size_t alignment) noexcept {
   const std::size_t size = size_for(std::max<std::size_t>(bytes, 1));
-  BlockCache* cache = is_small(size, alignment) ? find_cache() : nullptr;
-  if (cache == nullptr) {
-    give(size, alignment, {&block, 1});
-  } else {
-    while (!cache->push(block, size)) spill(*cache, size, spill_batch);
-  }
+  const auto push = [&](BlockCache& cache) {
+    while (!cache.push(block, size)) spill(cache, size, std::min<std::size_t>(batch, BlockCache::most_of(size) / 2));
+  };
+  if (!is_small(size, alignment) || !with_cache(push)) give(size, alignment, {&block, 1});
 }
 
 /// Null unless this thread is one of the runtime's workers.
@@ -102,22 +118,33 @@ BlockCache* NodeHeap::find_cache() noexcept {
   return worker->blocks.last_cache = cache;
 }
 
-void NodeHeap::spill(BlockCache& cache, std::size_t size, std::size_t count) noexcept {
-  std::array<void*, BlockCache::most_of_a_size> blocks;
+/// Returns one more block than it puts in.
+[[gnu::noinline]] void* NodeHeap::refill(BlockCache& cache, std::size_t size) {
+  std::array<void*, batch / 2> room;
+  const std::span<void*> blocks = take(size, BlockCache::step, room);
+  for (std::size_t last = blocks.size() - 1; last > 0; --last) cache.push(blocks[last], size);
+  return blocks.front();
+}
+
+/// False if it had none of that size.
+[[gnu::noinline]] bool NodeHeap::spill(BlockCache& cache, std::size_t size, std::size_t count) noexcept {
+  std::array<void*, batch> blocks;
   std::size_t found = 0;
   while (found < count && (blocks[found] = cache.pop(size)) != nullptr) ++found;
   if (found > 0) give(size, BlockCache::step, std::span(blocks).first(found));
+  return found > 0;
 }
 
 void NodeHeap::empty(BlockCache& cache) noexcept {
   for (std::size_t size = BlockCache::step; size <= BlockCache::largest; size += BlockCache::step) {
-    spill(cache, size, BlockCache::most_of_a_size);
+    while (spill(cache, size, batch)) {
+    }
   }
 }
 
 /// Fills at least one place of `room`, or throws.
 std::span<void*> NodeHeap::take(std::size_t size, std::size_t alignment, std::span<void*> room) {
-  const std::size_t count = alignment < too_many_bytes ? heap().allocate(request_for(size, alignment), room) : 0;
+  const std::size_t count = alignment < too_many_bytes ? stock_.heap->allocate(request_for(size, alignment), room) : 0;
   if (count == 0) {
     throw OutOfMemory(size, "the kernel maps no more for node " + std::to_string(node_) +
                                 ": check the free memory, `ulimit -v` and vm.max_map_count");
@@ -128,46 +155,59 @@ std::span<void*> NodeHeap::take(std::size_t size, std::size_t alignment, std::sp
 
 /// This heap may be gone on return.
 void NodeHeap::give(std::size_t size, std::size_t alignment, std::span<void* const> blocks) noexcept {
-  heap_->deallocate(request_for(size, alignment), blocks);
+  stock_.heap->deallocate(request_for(size, alignment), blocks);
+  note_free();
+  let_go(blocks.size() * size);
+}
+
+void NodeHeap::note_free() noexcept {
   // Precedes the notification, and pairs with `wants_trim`. A stale `freed` leaves a whole wait before the trim.
   if (use_.load(relaxed) != Use::freed && use_.exchange(Use::freed, seq_cst) == Use::trimmed) space_->freed.notify();
-  let_go(blocks.size() * size);
 }
 
 void NodeHeap::let_go(std::size_t bytes) noexcept {
   if (taken_.fetch_sub(bytes, acq_rel) == bytes) delete this;  // pairs with itself: every use precedes the deletion
 }
 
-Heap& NodeHeap::heap() {
-  if (!has_heap_.load(acquire)) {  // pairs with the store below
-    const std::lock_guard lock(mutex_);
-    if (!heap_) heap_ = make_jemalloc_heap(pages_);
-    if (!heap_) heap_ = make_pool_heap(pages_);
-    has_heap_.store(true, release);
-  }
-  return *heap_;
+void NodeHeap::open() {
+  const std::lock_guard lock(mutex_);
+  if (is_open()) return;
+  while (stock_.shared.size() < 1U << shared_cache_bits) stock_.shared.push_back(std::make_unique<SharedCache>(*this));
+  stock_.heap = make_jemalloc_heap(pages_);
+  if (!stock_.heap) stock_.heap = make_pool_heap(pages_);
+  open_.store(true, release);  // pairs with `is_open`
 }
 
 std::size_t NodeHeap::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
   std::size_t cached = 0;
   for (const BlockCache& cache : caches_) cached += cache.bytes();
+  for (const auto& shared : stock_.shared) cached += shared->blocks.bytes();
   const std::size_t taken = taken_.load(relaxed) - 1;
   return taken - std::min(taken, cached);
 }
 
 void NodeHeap::trim() {
-  if (!has_heap_.load(acquire)) return;  // pairs with the store in `heap`
+  if (!is_open()) return;
   if (BlockCache* own = find_cache()) empty(*own);
-  heap_->trim();
+  for (const auto& shared : stock_.shared) {
+    if (const std::unique_lock lock(*shared, std::try_to_lock); lock) {
+      empty(shared->blocks);
+      shared->blocks.used = false;
+    }
+  }
+  stock_.heap->trim();
 }
 
 void NodeHeap::trim_if_quiet() {
   Use seen = Use::quiet;
-  if (use_.compare_exchange_strong(seen, Use::trimmed, seq_cst)) {  // pairs with `give`
+  if (use_.compare_exchange_strong(seen, Use::trimmed, seq_cst)) {  // pairs with `note_free`
     trim();
   } else if (seen == Use::freed) {
     use_.store(Use::quiet, seq_cst);  // as above
+    for (const auto& shared : stock_.shared) {
+      if (const std::unique_lock lock(*shared, std::try_to_lock); lock) shared->blocks.used = false;
+    }
   }
 }
 

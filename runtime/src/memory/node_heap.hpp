@@ -1,4 +1,6 @@
-// A `NodeMemory`: the workers' caches, in front of a heap, over one node's pages.
+// A `NodeMemory`: caches of small blocks, in front of a heap, over one node's pages.
+//
+// Each worker has a cache, which it empties before it parks. Other threads share a few, each behind a flag.
 #pragma once
 
 #include "memory/block_cache.hpp"
@@ -33,12 +35,27 @@ class NodeHeap final : public NodeMemory {
   /// For the cache's worker.
   void empty(BlockCache& cache) noexcept;
 
-  [[nodiscard]] bool wants_trim() const noexcept { return use_.load(seq_cst) != Use::trimmed; }  // pairs with `give`
+  /// The load pairs with `note_free`.
+  [[nodiscard]] bool wants_trim() const noexcept { return use_.load(seq_cst) != Use::trimmed; }
   /// Trims, unless a block has come back since the last call.
   void trim_if_quiet();
 
  private:
   enum class Use : std::uint8_t { trimmed, quiet, freed };
+  /// Whoever finds it taken does without it.
+  struct SharedCache {
+    explicit SharedCache(NodeHeap& owner) : blocks(owner) {}
+    bool try_lock() noexcept { return !taken.test_and_set(acquire); }  // pairs with `unlock`
+    void unlock() noexcept { taken.clear(release); }
+
+    BlockCache blocks;
+    std::atomic_flag taken;
+  };
+  /// Made at first use, since arenas are few.
+  struct Stock {
+    std::unique_ptr<Heap> heap;
+    std::vector<std::unique_ptr<SharedCache>> shared;
+  };
 
   NodeHeap(std::shared_ptr<Space> space, std::size_t index, unsigned node, Pages pages);
   ~NodeHeap() override = default;
@@ -50,11 +67,16 @@ class NodeHeap final : public NodeMemory {
   void* allocate_slowly(std::size_t bytes, std::size_t alignment);
   void deallocate_slowly(void* block, std::size_t bytes, std::size_t alignment) noexcept;
   BlockCache* find_cache() noexcept;
-  void spill(BlockCache& cache, std::size_t size, std::size_t count) noexcept;
+  template <typename Action>
+  bool with_cache(Action action);
+  void* refill(BlockCache& cache, std::size_t size);
+  void note_free() noexcept;
+  bool spill(BlockCache& cache, std::size_t size, std::size_t count) noexcept;
   std::span<void*> take(std::size_t size, std::size_t alignment, std::span<void*> room);
   void give(std::size_t size, std::size_t alignment, std::span<void* const> blocks) noexcept;
   void let_go(std::size_t bytes) noexcept;
-  Heap& heap();
+  void open();
+  [[nodiscard]] bool is_open() const noexcept { return open_.load(acquire); }  // pairs with `open`
 
   const std::shared_ptr<Space> space_;
   const std::size_t index_;
@@ -63,8 +85,8 @@ class NodeHeap final : public NodeMemory {
 
   mutable std::mutex mutex_;
   std::deque<BlockCache> caches_;
-  std::unique_ptr<Heap> heap_;  // made at first use, since arenas are few
-  Atomic<bool> has_heap_{false};
+  Stock stock_;
+  Atomic<bool> open_{false};
 
   alignas(apart) Atomic<std::size_t> taken_{1};  // bytes out of the heap, and one more until it is closed
   Atomic<Use> use_{Use::trimmed};

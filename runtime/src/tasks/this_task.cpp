@@ -19,10 +19,7 @@ unsigned node_of(const Worker& self) {
 
 bool stop_requested() { return worker_for("this_task::stop_requested").reason_to_stop() != detail::no_reason; }
 
-void throw_if_stopped() {
-  const Errc reason = worker_for("this_task::throw_if_stopped").reason_to_stop();
-  if (reason != detail::no_reason) throw Stopped(reason);
-}
+void throw_if_stopped() { worker_for("this_task::throw_if_stopped").throw_if_stopped(); }
 
 bool should_yield() { return worker_for("this_task::should_yield").is_outranked(detail::Rivals::tasks); }
 

@@ -174,9 +174,9 @@ bool reclaim(ForkContext& context, JoinJob& job, ForkDeque::Index index) {
   return false;
 }
 
-void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index) noexcept {
+void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index, Unstarted unstarted) noexcept {
   try {
-    if (reclaim(context, job, index)) job.call(job);
+    if (reclaim(context, job, index) && unstarted == Unstarted::run) job.call(job);
   } catch (...) {  // NOLINT(bugprone-empty-catch): the first half's exception is the one that is passed on
   }
 }

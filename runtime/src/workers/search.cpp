@@ -150,6 +150,10 @@ TaskRecord* Worker::steal_task(Worker& victim) noexcept {
 Worker::Catch Worker::steal(bool pry) noexcept {
   ++rotation_;
   const auto is_saturated = [this](const Node* other) { return !core.sleepers.has_idle(other->index); };
+  const auto any_child = [this](const Lineage& /*tag*/) {
+    core.sleepers.prepare_to_stop(node.index);
+    return true;
+  };
   for (const Tier& tier : tiers_) {
     if (!tier.nodes.empty() && std::ranges::none_of(tier.nodes, is_saturated)) continue;
     const auto take_from_nodes = [&](Key at_most) -> Catch {
@@ -162,7 +166,7 @@ Worker::Catch Worker::steal(bool pry) noexcept {
     const Catch caught = first_in(tier, [&](Worker& victim) -> Catch {
       if (&victim.node != &node && !is_saturated(&victim.node)) return {};
       // Children first: their task has started, and may have a deadline.
-      if (const Catch child = steal_child(victim, pry, [](const Lineage& /*tag*/) { return true; })) return child;
+      if (const Catch child = steal_child(victim, pry, any_child)) return child;
       return {.task = steal_task(victim)};
     });
     if (caught) return caught;

@@ -59,6 +59,9 @@ class Worker : public ForkContext {
 
   /// Why the running task should stop, if it should.
   [[nodiscard]] Errc reason_to_stop() const noexcept;
+  void throw_if_stopped() const {
+    if (const Errc reason = reason_to_stop(); reason != no_reason) throw Stopped(reason);
+  }
   /// Whether work that is more urgent than the running task waits, with no idle worker here to take it.
   bool is_outranked(Rivals rivals) noexcept;
   /// Runs such tasks in place.

@@ -13,6 +13,7 @@
 // and then stays up or announces it again.
 #pragma once
 
+#include <anear/detail/prefetch.hpp>
 #include <anear/detail/sync.hpp>
 
 #include <algorithm>
@@ -57,6 +58,9 @@ class Sleepers {
   void start_searching(std::size_t node) noexcept {
     nodes_[node].counts.fetch_add(one_searching, seq_cst);  // pairs with `counts`
   }
+
+  /// Lets the cache miss of `stop_searching` overlap those of winning the job.
+  void prepare_to_stop(std::size_t node) const noexcept { prefetch_for_write(&nodes_[node].counts); }
 
   /// For a searcher that has won a job. The last one hands on whatever else was left to it.
   void stop_searching(std::size_t node, Survey auto survey) noexcept {

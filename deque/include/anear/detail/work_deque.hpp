@@ -17,6 +17,7 @@
 // Either the thief sees the new bottom, or the owner sees that the top has moved and takes the fenced path.
 #pragma once
 
+#include <anear/detail/prefetch.hpp>
 #include <anear/detail/sync.hpp>
 
 #include <algorithm>
@@ -85,6 +86,11 @@ class WorkDeque {
   Job* pop(Index floor) noexcept {
     const Index index = mark() - 1;
     if (index < floor) return nullptr;
+    // The top only rises. So if it has passed the job, the line that thieves poll can be left alone.
+    if (const Index passed = top_.load(seq_cst); passed > index) {  // pairs with the exchange in `steal_if`
+      place_window(passed);
+      return nullptr;
+    }
     bottom_.store(index, seq_cst);  // this store and load mirror the loads of `peek`
     Index top = top_.load(seq_cst);
     Job* job = slot(index).job.load(relaxed);
@@ -108,9 +114,11 @@ class WorkDeque {
       const Loot loot = peek(top);
       if (loot.job == nullptr || !wanted(*loot.tag)) {
         if (top_.load(seq_cst) == top) return {};  // as above
-      } else if (top_.compare_exchange_strong(top, top + 1, seq_cst)) {
-        return loot;  // the exchange also hands the slot back to `push_fenced` and `publish`
+        continue;
       }
+      prefetch_for_write(loot.job);  // harmless even if it is gone
+      // The exchange also hands the slot back to `push_fenced` and `publish`.
+      if (top_.compare_exchange_strong(top, top + 1, seq_cst)) return loot;
     }
   }
 
@@ -147,9 +155,10 @@ class WorkDeque {
   }
 
   [[nodiscard]] Loot peek(Index top) const noexcept {
+    const Slot& oldest = slots_[static_cast<std::size_t>(top & (Capacity - 1))];
+    __builtin_prefetch(&oldest);  // beside the bottom, and not after it
     // These loads mirror the stores in `place_window`, `pop` and `publish`.
     if (top >= limit_.load(seq_cst) || top >= bottom_.load(seq_cst)) return {};
-    const Slot& oldest = slots_[static_cast<std::size_t>(top & (Capacity - 1))];
     return {oldest.job.load(relaxed), oldest.tag.load(relaxed)};
   }
 

@@ -60,12 +60,12 @@ inline constexpr ForkDeque::Index never_queued = -1;
 void announce_fork(ForkContext& context) noexcept;
 /// True if the caller must run the job. Otherwise a thief has, and this rethrows what it threw.
 bool reclaim(ForkContext& context, JoinJob& job, ForkDeque::Index index);
+enum class Unstarted : std::uint8_t { run, skip };
 /// Sees the job to its end, and drops what it throws.
-void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index) noexcept;
+void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index, Unstarted unstarted) noexcept;
 
-template <typename First, typename Second>
-[[gnu::always_inline]] inline void fork(ForkContext& context, First& first, Second& second) {
-  JoinJobFor<Second> job(second);
+/// Lets thieves have the job, and returns the index to reclaim it by.
+[[gnu::always_inline]] inline ForkDeque::Index offer(ForkContext& context, JoinJob& job) noexcept {
   ForkDeque::Index index = context.forks.mark();
   const ForkDeque::Push pushed = context.forks.push(&job, context.lineage);
   if (pushed == ForkDeque::Push::first) [[unlikely]] {
@@ -73,10 +73,17 @@ template <typename First, typename Second>
   } else if (pushed == ForkDeque::Push::full) [[unlikely]] {
     index = never_queued;
   }
+  return index;
+}
+
+template <typename First, typename Second>
+[[gnu::always_inline]] inline void fork(ForkContext& context, First& first, Second& second) {
+  JoinJobFor<Second> job(second);
+  const ForkDeque::Index index = offer(context, job);
   try {
     std::invoke(first);
   } catch (...) {
-    finish_quietly(context, job, index);
+    finish_quietly(context, job, index, Unstarted::run);
     throw;
   }
   if (context.forks.pop_private(index) || reclaim(context, job, index)) std::invoke(second);
