@@ -4,8 +4,9 @@ find_package(fmt REQUIRED)
 find_path(ASIO_INCLUDE_DIR boost/asio.hpp REQUIRED)
 find_path(MOODYCAMEL_INCLUDE_DIR blockingconcurrentqueue.h
           PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel REQUIRED)
+configure_file(.clang-tidy . COPYONLY)  # for the unity sources
 
-add_executable(anear_bench main.cpp fork_join.cpp footprint.cpp latency.cpp loops.cpp memory.cpp throughput.cpp
-                           trees.cpp)
+file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(anear_bench ${bench_sources})
 target_include_directories(anear_bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MOODYCAMEL_INCLUDE_DIR})
 target_link_libraries(anear_bench PRIVATE ${program_library} benchmark::benchmark TBB::tbb fmt::fmt)

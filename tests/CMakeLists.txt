@@ -4,7 +4,8 @@ find_package(nlohmann_json REQUIRED)
 find_path(RELACY_INCLUDE_DIR relacy/relacy.hpp REQUIRED)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 include(GoogleTest)
-add_compile_options(-O1)  # quicker to compile; the library keeps its own level
+add_compile_options($<$<CONFIG:Release>:-O1>)  # quicker to compile; the library keeps its own level
+configure_file(.clang-tidy . COPYONLY)  # for the unity sources
 
 function(add_test_program name)
   add_executable(${name} ${ARGN})

@@ -1,3 +1,5 @@
+set(CMAKE_UNITY_BUILD OFF)
+
 # Each example is a test: it exits with 0 if it did what it says.
 foreach(example hello fork_join overload scan simulated_time)
   add_executable(example_${example} ${example}.cpp)

@@ -23,8 +23,9 @@ const char* name_of(Pinning pinning) {
   return pinning == Pinning::core ? "core" : pinning == Pinning::node ? "node" : "none";
 }
 
-void print_json(const Topology& topology, const Plan& plan) {
-  using Json = nlohmann::ordered_json;
+using Json = nlohmann::ordered_json;
+
+void print_plan_as_json(const Topology& topology, const Plan& plan) {
   const CpuLimits& limits = topology.limits();
   Json json{{"version", 1},
             {"this_machine", topology.is_this_machine()},
@@ -69,7 +70,7 @@ std::string steal_order(const WorkerPlan& worker) {
   return tiers.empty() ? "nobody" : fmt::format("{}", fmt::join(tiers, " | "));
 }
 
-void print_text(const Topology& topology, const Plan& plan) {
+void print_plan(const Topology& topology, const Plan& plan) {
   fmt::print("{}: {}, {}, {}\n", topology.is_this_machine() ? "This machine" : "A described machine",
              count_of(topology.nodes().size(), "node"), count_of(topology.core_count(), "core"),
              count_of(topology.cpu_count(), "CPU"));
@@ -94,7 +95,7 @@ void print_text(const Topology& topology, const Plan& plan) {
 int show_topology(const TopologyArguments& arguments) {
   const Topology topology = load(arguments.from);
   const Plan plan = topology.plan({.workers = arguments.workers, .cpus = arguments.cpus, .smt = arguments.smt});
-  (arguments.json ? print_json : print_text)(topology, plan);
+  (arguments.json ? print_plan_as_json : print_plan)(topology, plan);
   return 0;
 }
 
