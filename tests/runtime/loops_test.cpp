@@ -260,6 +260,29 @@ TEST(Helper, LeavesALoopForAMoreUrgentTaskOnlyAndComesBack) {
   }
 }
 
+TEST(Helper, GoesOnWithItsPartialResultWhenItComesBack) {
+  Runtime runtime({.workers = 2});
+  const auto identity = std::make_shared<int>();
+  std::array<std::atomic<long>, 2> iterations{};
+  std::atomic<bool> released = false;
+  const auto map = [&](long) {
+    if (released) throw Stopped();
+    ++iterations.at(this_task::worker());
+    return std::this_thread::yield(), 0;
+  };
+  const auto keep_left = [](auto left, const auto& /*right*/) { return left; };
+  auto loop = runtime.submit([&] { return parallel_reduce(0, LONG_MAX, identity, map, keep_left, {.grain = 1}); });
+  ASSERT_TRUE(eventually([&] { return iterations[0] > 0 && iterations[1] > 0; }));
+  for (int round = 0; round < 100; ++round) {
+    const std::size_t helper = runtime.run(this_task::worker, {.priority = Priority::high});
+    const long before = iterations.at(helper);
+    ASSERT_TRUE(eventually([&] { return iterations.at(helper) > before; }));
+  }
+  EXPECT_LT(identity.use_count(), 20);
+  released = true;
+  EXPECT_EQ(loop->result().error(), Errc::cancelled);
+}
+
 TEST(Helper, LeavesNoIndexBehind) {
   Runtime runtime({.workers = 4});
   std::vector<int> expected(static_cast<std::size_t>(rounds(100'000)));

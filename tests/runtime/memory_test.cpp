@@ -67,6 +67,15 @@ TEST_P(Memories, CountWhatIsInUse) {
   EXPECT_TRUE(eventually([&] { return memory->bytes_in_use() == 0; }));
 }
 
+TEST(Memory, AGrowingBlockLeavesNoTrailOfResidentPages) {
+  const Runtime runtime({.workers = 1, .trim_after = Duration::forever()});
+  NodeMemory* memory = first_memory(runtime);
+  for (std::size_t bytes = 16 * mib; bytes <= 48 * mib; bytes += 2 * mib) {
+    memory->deallocate(std::memset(memory->allocate(bytes), 1, bytes), bytes);
+  }
+  EXPECT_LT(memory->bytes_resident(), 100 * mib);
+}
+
 TEST(Memory, IsFreedByAnyThreadOfAnyNodeWhileItIsTrimmed) {
   Options options = on_machine("node:3 pu:2");
   options.trim_after = 1ms;

@@ -15,7 +15,13 @@ constexpr std::size_t smallest_mapping = 8 * granule;
 void* PageRuns::do_allocate(std::size_t bytes, std::size_t alignment) {
   const std::size_t size = round_up(bytes, page_bytes());
   const std::size_t needed = size + std::max(alignment, page_bytes()) - page_bytes();
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  if (by_size_.lower_bound({needed, nullptr}) == by_size_.end()) {
+    // Every free run is too small. A block that keeps growing would otherwise leave all its old selves resident.
+    lock.unlock();
+    trim();
+    lock.lock();
+  }
   std::byte* start = nullptr;
   Run run{round_up(std::max(needed, smallest_mapping), granule), false};
   if (const auto fit = by_size_.lower_bound({needed, nullptr}); fit != by_size_.end()) {

@@ -68,7 +68,9 @@ class Shift {
       invite();
       run(claim);
       if (courtesy == Courtesy::leaves && worker_.is_outranked(Rivals::tasks_and_children)) {
-        if (own_ != nullptr) loop_.shares.vacate(*own_, worker_);
+        if (own_ == nullptr) return;
+        own_->partial = partial_;
+        loop_.shares.vacate(*own_, worker_);
         return;
       }
       if (courtesy == Courtesy::yields && worker_.is_outranked(Rivals::tasks) && loop_.shares.any_left()) yield();
@@ -102,7 +104,10 @@ class Shift {
       Share* victim = loop_.shares.nearest_with_work(own_ != nullptr ? *own_ : *near_, worker_.node);
       if (victim == nullptr) return {};
       if (!loop_.takes_chunks) grain_.restart();
-      if (own_ == nullptr && victim->left() / 2 >= grain_.size()) own_ = &loop_.shares.attend(worker_);
+      if (own_ == nullptr && victim->left() / 2 >= grain_.size()) {
+        own_ = &loop_.shares.attend(worker_);
+        partial_ = own_->partial;
+      }
       if (own_ == nullptr) {
         if (const Claim claim = victim->take_last(grain_.size())) return claim;  // too little to need a share
       } else if (own_ != victim && own_->left() == 0) {
@@ -208,7 +213,11 @@ void run_pair(Chunk first, Chunk second, bool reduces, LoopBody& body, Worker& w
   try {
     Half::run(left);
   } catch (...) {
-    finish_quietly(worker, right, index, Unstarted::skip);
+    if (right.latch.open()) {
+      reclaim(worker, right, index);  // if it threw, it did so first
+    } else {
+      finish_quietly(worker, right, index, Unstarted::skip);
+    }
     throw;
   }
   __builtin_prefetch(&right.latch);  // beside the deque's top, and not after it

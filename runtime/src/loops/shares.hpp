@@ -40,6 +40,8 @@ class alignas(slot_size) Share {
   /// Moves whole chunks from `victim` into this share, which must be empty. They keep their home unless given one.
   void steal_from(Share& victim, std::uint64_t grain, const Node* new_home) noexcept;
 
+  Partial* partial = nullptr;  ///< what its worker had reduced when it left, to go on with
+
  private:
   friend class Shares;
   void set_rest(Chunk rest) noexcept;

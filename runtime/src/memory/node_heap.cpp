@@ -136,6 +136,7 @@ BlockCache* NodeHeap::find_cache() noexcept {
 }
 
 void NodeHeap::empty(BlockCache& cache) noexcept {
+  const std::shared_lock lock(emptying_);
   for (std::size_t size = BlockCache::step; size <= BlockCache::largest; size += BlockCache::step) {
     while (spill(cache, size, batch)) {
     }
@@ -179,7 +180,7 @@ void NodeHeap::open() {
 }
 
 std::size_t NodeHeap::bytes_in_use() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(emptying_, mutex_);
   std::size_t cached = 0;
   for (const BlockCache& cache : caches_) cached += cache.bytes();
   for (const auto& shared : stock_.shared) cached += shared->blocks.bytes();
@@ -194,6 +195,8 @@ void NodeHeap::trim() {
     if (const std::unique_lock lock(*shared, std::try_to_lock); lock) {
       empty(shared->blocks);
       shared->blocks.used = false;
+    } else {
+      note_free();  // it still counts as used, so its holder will not ask for another trim
     }
   }
   stock_.heap->trim();

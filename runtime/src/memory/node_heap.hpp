@@ -10,6 +10,7 @@
 #include <anear/node_memory.hpp>
 
 #include <deque>
+#include <shared_mutex>
 
 namespace anear::detail {
 
@@ -83,6 +84,7 @@ class NodeHeap final : public NodeMemory {
   const unsigned node_;
   NodePages pages_;
 
+  mutable std::shared_mutex emptying_;  // keeps a count from falling between a cache and the heap
   mutable std::mutex mutex_;
   std::deque<BlockCache> caches_;
   Stock stock_;
