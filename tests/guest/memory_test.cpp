@@ -97,7 +97,7 @@ TEST_F(GuestMemory, TheRuntimesQueuesSlotsAndStacksAreOnTheirNode) {
       EXPECT_THAT(pages_of(worker.task()), ElementsAre(node));
       EXPECT_THAT(pages_of(scratch.local()), ElementsAre(node));
       // The top of a stack is first touched by the thread that creates the worker.
-      EXPECT_THAT(pages_of(detail::current_context), ElementsAre(node));
+      EXPECT_THAT(nodes_of_pages(static_cast<const void*>(&detail::current_context), 1), ElementsAre(node));
       EXPECT_THAT(nodes_of_pages(__builtin_frame_address(0), 1), ElementsAre(node));
     };
     runtime.run(check, {.place = only_node(node)});

@@ -14,7 +14,7 @@ namespace {
 /// jemalloc keeps its own records among the pages.
 constexpr std::size_t bookkeeping = 3 * mib;
 
-NodeMemory* first_memory(Runtime& runtime, Pages pages = Pages::normal) {
+NodeMemory* first_memory(const Runtime& runtime, Pages pages = Pages::normal) {
   return runtime.memory(runtime.nodes().front(), pages);
 }
 

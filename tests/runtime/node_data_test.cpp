@@ -27,7 +27,7 @@ class ThreeNodes : public testing::Test {
 };
 
 TEST_F(ThreeNodes, AnArrayIsPartitionedInterleavedOrOnOneNode) {
-  const NodeArray<long> small(runtime, 3 * 512);
+  const NodeArray<long> small(runtime, 3UL * 512);
   EXPECT_THAT(runs_of(small), ElementsAre(0, 2, 5));
   const NodeArray<long> large(runtime, 30 * mib);
   EXPECT_THAT(runs_of(large), ElementsAre(0, 2, 5));
@@ -86,7 +86,6 @@ TEST_F(ThreeNodes, NearAnAddressOnNoNodeMeansTheSubmitters) {
   const void* freed = NodeArray<char>(runtime, 100, Spread::on_node(0)).data();
   runtime.run(
       [&] {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
         for (const void* address :
              {freed, static_cast<const void*>(nullptr), reinterpret_cast<const void*>(UINTPTR_MAX)}) {
           EXPECT_NE(node_near(address), 0U);
@@ -179,7 +178,7 @@ TEST(WorkerLocal, GivesATaskThatRunsOnTopOfAnotherItsOwnValue) {
   Runtime runtime({.workers = 1});
   WorkerLocal<std::string> scratch(runtime);
   runtime.run([&] {
-    std::string& mine = scratch.local() = "outer";
+    const std::string& mine = scratch.local() = "outer";
     for (int round = 0; round < 2; ++round) {
       runtime.post([&] { scratch.local() += "y"; }, {.priority = Priority::high}).value();
       this_task::yield();

@@ -41,7 +41,7 @@ TEST(Depth, DoesNotCountRunningTasks) {
 TEST(Depth, ARefusedCallableIsNotMovedFrom) {
   Runtime runtime({.queue_depth = 1, .execution = Execution::caller});
   runtime.post(nothing).value();
-  auto task = [owned = std::make_unique<int>(9)] { return *owned; };
+  auto task = [owned = std::vector{9}] { return owned.at(0); };
   EXPECT_EQ(runtime.submit(std::move(task)).error(), Errc::queue_full);
   EXPECT_EQ(task(), 9);  // NOLINT(bugprone-use-after-move)
   EXPECT_THAT([&] { runtime.run(nothing); }, throws(Errc::queue_full));

@@ -59,7 +59,10 @@ TEST(Denied, WithoutMembarrierEveryChildCanStillBeStolen) {
                                                      testing::Field(&Loss::feature, "thread policy")));
     Latch all_ran(40);
     const std::function<void(int)> descend = [&](int depth) {
-      if (depth == 0) return all_ran.wait();
+      if (depth == 0) {
+        all_ran.wait();
+        return;
+      }
       join([&] { descend(depth - 1); }, [&] { all_ran.count_down(); });
     };
     runtime.run([&] { descend(40); });
@@ -108,9 +111,11 @@ TEST(Threads, RunTheirHooksAroundEverything) {
 TEST(Threads, AFailedStartLeavesNoneBehind) {
   const std::size_t threads = (Runtime(), thread_count());
   Log<std::size_t> stopped;
-  const ThreadOptions hooks{
-      .on_start = [](std::size_t worker) { return worker == 1 ? throw std::range_error("no") : void(); },
-      .on_stop = [&](std::size_t worker) { stopped.add(worker); }};
+  const ThreadOptions hooks{.on_start =
+                                [](std::size_t worker) {
+                                  if (worker == 1) throw std::range_error("no");
+                                },
+                            .on_stop = [&](std::size_t worker) { stopped.add(worker); }};
   EXPECT_THROW(Runtime({.workers = 3, .threads = hooks}), std::range_error);
   EXPECT_THAT(stopped.values(), testing::UnorderedElementsAre(0, 2));
   denying({SCMP_SYS(clone), SCMP_SYS(clone3)},

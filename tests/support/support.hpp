@@ -91,7 +91,7 @@ class Log {
     values_.push_back(std::move(value));
   }
   /// A task that records `value`.
-  auto adder(T value) {
+  auto adder(const T& value) {
     return [this, value] { add(value); };
   }
   [[nodiscard]] std::vector<T> values() const {

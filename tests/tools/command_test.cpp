@@ -107,7 +107,7 @@ TEST_F(Command, BadWorkloadsNameTheLineAndTheMend) {
   expect_bad_workload(head + "share = 5%", "w.toml:4: ");
   expect_bad_workload(head, "w.toml:1: a class needs one body");
   expect_bad_workload(whole + "dedline = 1", "w.toml:5: unknown key 'dedline' in a class: use one of name,");
-  expect_bad_workload(whole + "\"a\\nb\" = 1", "unknown key 'a b'");
+  expect_bad_workload(whole + R"("a\nb" = 1)", "unknown key 'a b'");
   expect_bad_workload(whole + "priority = 'top'", "w.toml:5: priority is 'top': use one of \"critical\"");
   expect_bad_workload(whole + "share = -1", "w.toml:5: share is -1");
   expect_bad_workload(whole + "cpu.sigma = 1", "w.toml:5: sigma has no effect");
@@ -138,7 +138,7 @@ TEST_F(Command, BadSqlIsRefusedAndTheDatabaseIsLeftAlone) {
 TEST_F(Command, ReadsAWorkloadHoweverItWasSaved) {
   folder.write("plain.toml", one_class);
   for (const char* filter :
-       {"sed 's/$/\\r/'", "tr '\\n' '\\r'", "sed '1s/^/\\xef\\xbb\\xbf/'", "iconv -f UTF-8 -t UTF-16",
+       {"sed 's/$/\\r/'", "tr '\\n' '\\r'", R"(sed '1s/^/\xef\xbb\xbf/')", "iconv -f UTF-8 -t UTF-16",
         "iconv -f UTF-8 -t UTF-16BE", "iconv -f UTF-8 -t CP1252", "sed 's/200us/0.2 MS/'"}) {
     const Json json =
         json_of(std::string(filter) + " <plain.toml >saved.toml; anear run saved.toml --seconds 0.05 --load 1");

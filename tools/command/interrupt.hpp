@@ -6,7 +6,7 @@
 
 namespace anear::command {
 
-inline constinit std::atomic<bool> interrupted{false};
+inline constinit std::atomic<bool> interrupted{false};  // NOLINT(*-avoid-non-const-global-variables): for a signal
 
 /// The first SIGINT or SIGTERM sets `interrupted`. A second one ends the program.
 inline void catch_interrupts() {

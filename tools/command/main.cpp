@@ -73,7 +73,8 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    const char* subcommand = runs->parsed() ? "run " : shows->parsed() ? "topology " : "";
+    const std::vector<CLI::App*> parsed = app.get_subcommands();
+    const std::string subcommand = parsed.empty() ? "" : parsed.front()->get_name() + " ";
     throw BadInput(fmt::format("{}: see `anear {}--help`", error.what(), subcommand));
   }
   if (runs->parsed()) return run_workload(run);

@@ -20,7 +20,8 @@ Topology load(const std::optional<std::string>& from) {
 }
 
 const char* name_of(Pinning pinning) {
-  return pinning == Pinning::core ? "core" : pinning == Pinning::node ? "node" : "none";
+  if (pinning == Pinning::core) return "core";
+  return pinning == Pinning::node ? "node" : "none";
 }
 
 using Json = nlohmann::ordered_json;

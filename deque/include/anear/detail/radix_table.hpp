@@ -21,7 +21,7 @@ class RadixTable {
   RadixTable& operator=(const RadixTable&) = delete;
   ~RadixTable() {
     if constexpr (Levels > 1) {
-      for (Cell& cell : cells_) delete cell.load(relaxed);
+      for (const Cell& cell : cells_) delete cell.load(relaxed);
     }
   }
 

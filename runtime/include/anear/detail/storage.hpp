@@ -18,7 +18,7 @@ void free_slot(void* slot) noexcept;
 template <std::size_t Size>
 class Storage {
  public:
-  template <typename T>
+  template <typename T>  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
   static constexpr bool fits = sizeof(T) <= Size && alignof(std::max_align_t) % alignof(T) == 0;
 
   template <typename T, typename Source>

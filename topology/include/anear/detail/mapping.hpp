@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -26,12 +26,12 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) noexcept { re
 class OutOfMemory : public std::bad_alloc {
  public:
   OutOfMemory(std::size_t bytes, const std::string& cause)
-      : message_("anear cannot have " + std::to_string(bytes) + " bytes: " + cause) {}
+      : message_(std::make_shared<std::string>("anear cannot have " + std::to_string(bytes) + " bytes: " + cause)) {}
 
-  [[nodiscard]] const char* what() const noexcept override { return message_.what(); }
+  [[nodiscard]] const char* what() const noexcept override { return message_->c_str(); }
 
  private:
-  std::runtime_error message_;  // copies without throwing
+  std::shared_ptr<const std::string> message_;  // copies without throwing
 };
 
 enum class PageSize : std::uint8_t { system, small, huge };
