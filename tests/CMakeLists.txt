@@ -24,6 +24,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS deque/*.cpp sched/*.cpp topology/*.cpp 
 list(FILTER unit_sources EXCLUDE REGEX "allocation_test|memory_test")
 add_shared_tests(memory_objects runtime/memory_test.cpp)
 add_test_program(unit_tests ${unit_sources})
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 target_link_libraries(unit_tests PRIVATE memory_objects rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

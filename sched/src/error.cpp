@@ -21,6 +21,8 @@ const char* describe(Errc code) {
     case Errc::dependency_failed: return "a dependency failed";
     case Errc::circuit_open: return "the circuit breaker is open";
     case Errc::over_budget: return "the budget is spent";
+    case Errc::group_closed: return "the group is closed";
+    case Errc::too_many_groups: return "max_groups groups are open";
   }
   return "unknown error";
 }

@@ -59,7 +59,7 @@ struct Ending {
   void run(unsigned thread) {
     if (thread == 0) {
       if (completion.claim()) end();
-      if (completion.queue_lets_go()) free_slot();
+      if (completion.holder_lets_go()) free_slot();
       return;
     }
     const bool hidden = completion.hide_observers();
@@ -85,6 +85,45 @@ struct Ending {
   Completion completion;
   Item outcome;
   Item observer;
+  int frees = 0;
+};
+
+/// A worker and an alarm race to end a task, whose future leaves at any moment.
+struct TimingOut {
+  static constexpr int threads = 3;
+
+  TimingOut() { completion.hold(); }
+
+  void end() {
+    outcome.prepare(0);
+    if (!completion.end().future) outcome.take();
+  }
+
+  void run(unsigned thread) {
+    if (thread == 2) {
+      completion.cancel();
+      if (completion.leave_early()) return;
+      outcome.take();
+      if (completion.future_lets_go()) free_slot();
+      return;
+    }
+    const bool claimed = completion.claim();
+    if (claimed) callable.prepare(0);
+    if ((claimed || thread == 1) && completion.decide()) end();
+    if (completion.holder_lets_go()) free_slot();
+  }
+
+  void free_slot() {
+    ++frees;
+    outcome.prepare(0);
+    callable.take();
+  }
+
+  void finish() const { RL_ASSERT(frees == 1 && outcome.takes == 1); }
+
+  Completion completion;
+  Item callable;
+  Item outcome;
   int frees = 0;
 };
 
@@ -115,6 +154,8 @@ TEST(CreditsModel, FailsWithoutTheFenceInPut) {
 
 TEST(CompletionModel, ADetachedTaskEndsOnce) { EXPECT_TRUE(holds<Ending<false>>()); }
 TEST(CompletionModel, AnAwaitedTaskEndsOnce) { EXPECT_TRUE(holds<Ending<true>>()); }
+TEST(CompletionModel, ATimeoutAndAResultEndATaskOnce) { EXPECT_TRUE(holds<TimingOut>()); }
+TEST(CompletionModel, FailsWithARelaxedLettingGo) { EXPECT_FALSE(holds<TimingOut>({"::let_go(", Operation::update})); }
 TEST(CompletionModel, FailsWithARelaxedEnd) { EXPECT_FALSE(holds<Ending<true>>({"::end(", Operation::update})); }
 
 }  // namespace

@@ -115,9 +115,11 @@ class Mutex {
   rl::mutex mutex_;
 };
 
-/// As in the kernel, the comparison and the sleep are one step. Nothing times out, so a lost wake-up is a deadlock.
-inline bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WaitLimit /*limit*/ = no_limit) {
+/// As in the kernel, the comparison and the sleep are one step. A wait with a limit runs out at some point of the
+/// schedule, and no other does, so a lost wake-up is a deadlock.
+inline bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WaitLimit limit = no_limit) {
   rl::yield(1, RL_INFO);
+  if (limit != no_limit) return false;
   if (word.cell.debug_value() == expected) word.cell.wait(rl::ctx(), false, false, RL_INFO);
   return true;
 }

@@ -134,6 +134,83 @@ struct Helping {
   Item result;
 };
 
+/// An extra worker retires while a task arrives. The fixed one must get it if the extra one does not.
+struct Retiring {
+  static constexpr int threads = 3;
+
+  void run(unsigned thread) {
+    const auto look = [this](std::size_t /*node*/) {
+      return done.load(seq_cst) || !queue.empty() ? Work::bound : Work::none;
+    };
+    if (thread == 2) {
+      queue.put(&item);
+      queue.publish();
+      sleepers.announce(0, Work::bound);
+      return;
+    }
+    for (; !done.load(seq_cst); pause()) {
+      if (queue.pop() != nullptr) {
+        done.store(true, seq_cst);
+        sleepers.wake_all();
+      } else if (!sleepers.park(0, thread, look, thread == 1 ? WaitLimit() : no_limit)) {
+        sleepers.stop_searching(0, look);
+        return;
+      }
+    }
+  }
+
+  Item item;
+  FifoRing<Item, 4> queue;
+  Sleepers sleepers{{{.workers = {0, 1}, .neighbours = {}}}, 2};
+  Atomic<bool> done{false};
+};
+
+/// The supervisor dozes off while a worker turns busy, and must come to see that.
+struct Dozing {
+  static constexpr int threads = 2;
+
+  void run(unsigned thread) {
+    if (thread == 0) {
+      sleepers.stop_searching(0, [](std::size_t /*node*/) { return Work::none; });
+      if (dozing.trip()) bell.ring();
+      return;
+    }
+    for (dozing.set_armed(true); sleepers.idle(0) == 1; dozing.set_armed(true)) bell.wait(no_limit);
+  }
+
+  Sleepers sleepers{{{.workers = {0}, .neighbours = {}}}, 1};
+  Tripwire dozing;
+  Doorbell bell;
+};
+
+/// Each of two threads leaves something for a third, and rings.
+struct Ringing {
+  static constexpr int threads = 3;
+
+  void run(unsigned thread) {
+    if (thread < 2) {
+      left.at(thread).store(true, relaxed);
+      bell.ring();
+      return;
+    }
+    while (!left[0].load(relaxed) || !left[1].load(relaxed)) bell.wait(no_limit);
+  }
+
+  std::array<Atomic<bool>, 2> left{Atomic<bool>(false), Atomic<bool>(false)};
+  Doorbell bell;
+};
+
+TEST(WakeModel, ARetiringWorkerHandsOnWhatWasLeftToIt) { EXPECT_TRUE(holds<Retiring>()); }
+TEST(WakeModel, RetiringFailsWithoutItsFence) {
+  EXPECT_FALSE(holds<Retiring>({"::stop_searching(", Operation::update, relaxed}));
+}
+TEST(SupervisorModel, ItDoesNotDozeThroughABusyWorker) { EXPECT_TRUE(holds<Dozing>()); }
+TEST(SupervisorModel, FailsWithoutTheFenceInArming) {
+  EXPECT_FALSE(holds<Dozing>({"::set_armed(", Operation::store, release}));
+}
+TEST(SupervisorModel, NoRingIsLost) { EXPECT_TRUE(holds<Ringing>()); }
+TEST(SupervisorModel, FailsWithARelaxedRing) { EXPECT_FALSE(holds<Ringing>({"::ring(", Operation::update})); }
+
 TEST(WakeModel, ASearcherElsewhereDoesNotStandInForABoundTask) { EXPECT_TRUE(holds<BoundToTheLoneWorker>()); }
 TEST(WakeModel, EachBoundTaskGetsAWorkerOfItsNode) { EXPECT_TRUE(holds<BoundEverywhere>()); }
 TEST(WakeModel, AnIdleNodeRelievesABusyOne) { EXPECT_TRUE(holds<Overflowing>()); }

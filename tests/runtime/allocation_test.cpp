@@ -69,6 +69,23 @@ TEST_P(Allocations, AMillionWarmTasksMakeNone) {
   EXPECT_EQ(runtime.stats().completed, 1'010'000U);
 }
 
+TEST(Allocation, NoneIsMadeForTimeoutsGroupsOrCancelling) {
+  Runtime runtime({.workers = 2, .promote_after = 10us});
+  const Group group = runtime.group({.shares = 1, .max_running = 1}).value();
+  const auto run_rounds = [&](int count) {
+    const long before = allocations;
+    for (int round = 0; round < count; ++round) {
+      runtime.submit(nothing, {.timeout = 1h})->cancel();
+      runtime.post(nothing, {.timeout = 1h, .group = group}).value();
+      if (round % 500 == 0) runtime.wait_idle().value();
+    }
+    runtime.wait_idle().value();
+    return allocations - before;
+  };
+  run_rounds(5000);
+  EXPECT_EQ(run_rounds(50'000), 0);
+}
+
 TEST(Allocation, OfALargerCallableIsCounted) {
   Runtime runtime({.workers = 1});
   runtime.run(nothing);

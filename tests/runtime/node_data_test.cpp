@@ -1,4 +1,5 @@
 // NodeArray, near and WorkerLocal, on synthetic machines.
+#include "core/core.hpp"
 #include "support/blocks.hpp"
 
 #include <map>
@@ -20,9 +21,6 @@ std::vector<unsigned> runs_of(const NodeArray<T>& array) {
 
 class ThreeNodes : public testing::Test {
  protected:
-  /// Every node has an idle worker, so none is relieved.
-  unsigned node_near(const void* address) { return runtime.run(this_task::node, {.place = near(address)}); }
-
   Runtime runtime{{.topology = Topology::synthetic("node:3(indexes=0,2,5) pu:2")}};
 };
 
@@ -65,7 +63,15 @@ TEST_F(ThreeNodes, AnArrayBuildsAndDestroysItsElements) {
   EXPECT_TRUE(second.empty());
 }
 
-TEST_F(ThreeNodes, NearRunsATaskOnTheNodeOfItsData) {
+/// With threads, another node may rightly relieve one whose workers have not yet turned idle again.
+class ThreeNodesInTurn : public testing::Test {
+ protected:
+  unsigned node_near(const void* address) { return runtime.run(this_task::node, {.place = near(address)}); }
+
+  Runtime runtime{{.topology = Topology::synthetic("node:3(indexes=0,2,5) pu:2"), .execution = Execution::caller}};
+};
+
+TEST_F(ThreeNodesInTurn, NearRunsATaskOnTheNodeOfItsData) {
   for (const Spread spread : {Spread::partitioned(), Spread::interleaved(), Spread::on_node(2)}) {
     for (const std::size_t size : {std::size_t{20'000}, 21 * mib + 1}) {
       const NodeArray<char> array(runtime, size, spread);
@@ -82,16 +88,11 @@ TEST_F(ThreeNodes, NearRunsATaskOnTheNodeOfItsData) {
   }
 }
 
-TEST_F(ThreeNodes, NearAnAddressOnNoNodeMeansTheSubmitters) {
-  const void* freed = NodeArray<char>(runtime, 100, Spread::on_node(0)).data();
-  runtime.run(
-      [&] {
-        for (const void* address :
-             {freed, static_cast<const void*>(nullptr), reinterpret_cast<const void*>(UINTPTR_MAX)}) {
-          EXPECT_NE(node_near(address), 0U);
-        }
-      },
-      {.place = only_node(5)});
+TEST_F(ThreeNodesInTurn, NearAnAddressOnNoNodeMeansTheSubmitters) {
+  const void* freed = NodeArray<char>(runtime, 100, Spread::on_node(5)).data();
+  for (const void* address : {freed, static_cast<const void*>(nullptr), reinterpret_cast<const void*>(UINTPTR_MAX)}) {
+    EXPECT_EQ(node_near(address), runtime.run(this_task::node));
+  }
 }
 
 TEST(Near, ANodeWithoutWorkersMapsToTheNearestThatHasSome) {
@@ -169,7 +170,9 @@ TEST_F(ThreeNodes, AWorkerLocalIsBuiltLazilyOnceAndOnTheWorkersNode) {
     parallel_for(0, 10'000, [&](int) { EXPECT_EQ(&owners.local(), addresses.at(this_task::worker())); });
   });
   EXPECT_EQ(std::vector<std::size_t>(owners.begin(), owners.end()), (std::vector<std::size_t>{0, 1, 2, 3, 4, 5}));
-  for (std::size_t worker = 0; worker < 6; ++worker) EXPECT_EQ(node_near(addresses.at(worker)), nodes.at(worker));
+  for (std::size_t worker = 0; worker < 6; ++worker) {
+    EXPECT_EQ(detail::Core::of(runtime).memory.space()->node_of(addresses.at(worker)), nodes.at(worker));
+  }
   owners.clear();
   for (const unsigned node : runtime.nodes()) EXPECT_EQ(runtime.memory(node)->bytes_in_use(), 0U);
 }

@@ -1,18 +1,10 @@
-// Bounds, shedding, refusal and eviction.
+// Bounds, shedding, promotion, refusal and eviction.
 #include "support/support.hpp"
+
+#include <set>
 
 namespace anear::test {
 namespace {
-
-/// Posts until the first refusal, and returns how many got in.
-int fill(Runtime& runtime, const TaskOptions& options, Errc refusal) {
-  for (int accepted = 0;; ++accepted) {
-    if (const Result<void> posted = runtime.post(nothing, options); !posted) {
-      EXPECT_EQ(posted.error(), refusal);
-      return accepted;
-    }
-  }
-}
 
 TEST(Depth, IsExactOverAllNodesAndShedsLowPriorityFirst) {
   Options options = on_machine("node:4 pu:1");
@@ -93,24 +85,104 @@ TEST(WaitForRoom, EndsWhenShutdownBegins) {
   EXPECT_TRUE(runtime.shutdown(patience));
 }
 
-class Deadlines : public testing::Test {
+TEST(Reserve, KeepsSlotsThatOnlyCriticalTasksMayUse) {
+  Options options = on_machine("node:2 pu:1");
+  options.queue_depth = 100;
+  options.critical_reserve = 40;
+  Runtime runtime(options);
+  for (unsigned round = 0; round < 4; ++round) {
+    runtime.pause();
+    EXPECT_EQ(fill(runtime, {.priority = Priority::low}, Errc::shed), 60);
+    EXPECT_EQ(fill(runtime, {.priority = Priority::high}, Errc::queue_full), 0);
+    EXPECT_EQ(fill(runtime, {.priority = Priority::critical, .place = only_node(round % 2)}, Errc::queue_full), 40);
+    EXPECT_EQ(runtime.stats().queued, 100U);
+    runtime.resume();
+    ASSERT_TRUE(runtime.wait_idle(patience));
+    expect_balanced(runtime);
+  }
+}
+
+TEST(Reserve, GivesUniqueIdsAndRoomToWaitFor) {
+  Runtime runtime({.workers = 1, .queue_depth = 4, .critical_reserve = 3});
+  std::set<TaskId> ids;
+  for (int task = 0; task < 2000; ++task) {
+    ids.insert(runtime.submit(nothing, {.priority = Priority::critical, .wait_for_room = patience})->id());
+  }
+  EXPECT_EQ(ids.size(), 2000U);
+}
+
+class Promotion : public Simulation {
  protected:
-  /// A task that takes `cost` on the test's clock. All have one type.
-  auto work(Duration cost) {
-    return [this, cost] { clock->advance(cost); };
+  Promotion() : Simulation({.promote_after = 10ms}) {}
+
+  /// Keeps a 1 ms task of this priority queued for 50 ms.
+  void flood(Priority priority) {
+    if (clock->now() >= TimePoint(50ms)) return;
+    runtime.post([=, this] { clock->advance(1ms), flood(priority); }, {.priority = priority}).value();
   }
 
-  void learn(std::string_view name, Duration cost) {
-    for (int sample = 0; sample < 8; ++sample) runtime.run(work(cost), {.name = name});
+  Future<TimePoint> probe(const TaskOptions& options) {
+    return runtime.submit([this] { return clock->now(); }, options).value();
+  }
+};
+
+TEST_F(Promotion, LiftsAStarvingTaskAboveAllButTheCritical) {
+  flood(Priority::high);
+  EXPECT_EQ(probe({.priority = Priority::low}).get(), TimePoint(10ms));
+  flood(Priority::critical);
+  EXPECT_GE(probe({.priority = Priority::low}).get(), TimePoint(50ms));
+}
+
+TEST_F(Promotion, KeepsTheOrderOfWaitingAndRunsEachOnce) {
+  Log<int> order;
+  flood(Priority::high);
+  for (int task = 0; task < 6; ++task) {
+    runtime.post(order.adder(task), {.priority = task % 2 == 0 ? Priority::low : Priority::normal}).value();
+  }
+  runtime.run_until_idle();
+  EXPECT_THAT(order.values(), ElementsAre(0, 1, 2, 3, 4, 5));
+}
+
+TEST_F(Promotion, RespectsTheCeilingOfAGroup) {
+  const Group free = runtime.group({.shares = 1}).value();
+  const Group humble = runtime.group({.max_priority = Priority::normal}).value();
+  flood(Priority::high);
+  auto lifted = probe({.priority = Priority::low, .group = free});
+  auto held_down = probe({.priority = Priority::low, .group = humble});
+  EXPECT_EQ(lifted.get(), TimePoint(10ms));
+  EXPECT_EQ(held_down.get(), TimePoint(50ms));
+}
+
+TEST(PromotionOnThreads, EndsStarvationAndKeepsATaskOnItsNode) {
+  Options options = on_machine("node:2 pu:1");
+  options.promote_after = 1ms;
+  Runtime runtime(options);
+  std::atomic<bool> flooding = true;
+  const std::function<void()> flood = [&] {
+    if (flooding) runtime.post(flood, {.priority = Priority::high, .place = only_node(1)}).value();
+  };
+  flood();
+  auto starving = runtime.submit(this_task::node, {.priority = Priority::low, .place = only_node(1)}).value();
+  EXPECT_TRUE(starving.wait_for(patience));
+  flooding = false;
+  EXPECT_EQ(starving.get(), 1U);
+  EXPECT_TRUE(runtime.wait_idle(patience));
+}
+
+class Deadlines : public Simulation {
+ protected:
+  void learn(std::string_view name, Duration cost, int samples = 8) {
+    for (int sample = 0; sample < samples; ++sample) runtime.run(work(cost), {.name = name});
   }
 
-  std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>();
-  Log<std::error_code> errors;
-  Runtime runtime{[this] {
-    Options options = simulated(clock);
-    options.on_error = [this](const TaskError& error) { errors.add(error.code); };
-    return options;
-  }()};
+  /// Whether a task of that name with a 5 ms deadline gets in while the runtime is not idle.
+  bool admits(std::string_view name) {
+    auto blocker = runtime.submit(nothing, {.priority = Priority::low}).value();
+    auto probe = runtime.submit(nothing, {.deadline = 5ms, .name = name});
+    blocker.cancel();
+    if (probe) probe->cancel();
+    return probe.has_value();
+  }
 };
 
 TEST_F(Deadlines, OneThatHasPassedOrCannotBeMetIsRefused) {
@@ -122,7 +194,6 @@ TEST_F(Deadlines, OneThatHasPassedOrCannotBeMetIsRefused) {
 }
 
 TEST_F(Deadlines, AQueuedTaskThatBecomesHopelessIsEvictedUnrun) {
-  const auto must_not_run = [] { ADD_FAILURE(); };
   auto passed = runtime.submit(must_not_run, {.deadline = 5ms}).value();
   auto too_tight = runtime.submit(must_not_run, {.deadline = 12ms, .cost = 5ms}).value();
   runtime.post(must_not_run, {.deadline = 6ms}).value();
@@ -209,6 +280,26 @@ TEST_F(Deadlines, AnEstimateThatLocksItsKindOutDecays) {
   EXPECT_FALSE(runtime.post(work(1ms), {.deadline = 5ms, .name = "changed"}));
   clock->advance(1s);
   EXPECT_TRUE(runtime.post(work(1ms), {.deadline = 5ms, .name = "changed"}));
+}
+
+TEST_F(Deadlines, OneOutlierLocksNoKindOut) {
+  for (const int samples_before : {0, 2, 8, 40}) {
+    const std::string name = "after " + std::to_string(samples_before);
+    learn(name, 1ms, samples_before);
+    learn(name, 10s, 1);
+    EXPECT_TRUE(admits(name)) << name;
+    learn(name, 1ms, 2);
+    EXPECT_TRUE(admits(name)) << name;
+  }
+}
+
+TEST_F(Deadlines, AnEstimateFollowsItsKindUpAndDown) {
+  learn("moody", 1ms, 40);
+  EXPECT_TRUE(admits("moody"));
+  learn("moody", 6ms, 5);
+  EXPECT_FALSE(admits("moody"));
+  learn("moody", 1ms, 32);
+  EXPECT_TRUE(admits("moody"));
 }
 
 TEST_F(Deadlines, AtTwiceTheCapacityMostTimeGoesToTasksThatAreOnTime) {

@@ -136,6 +136,18 @@ TEST(Options, ABadOneIsNamedWithItsMend) {
       {{.threads = {.stack_size = 100}}, "threads.stack_size is 100"},
       {{.threads = {.policy = ThreadPolicy::fifo}}, "threads.priority is 0: use 1 to 99"},
       {{.threads = {.priority = 5}}, "threads.priority is 5: use 0"},
+      {{.workers = 2, .max_workers = 1}, "max_workers is 1 and workers is 2"},
+      {{.max_workers = 5000}, "max_workers is 5000"},
+      {{.housekeeping_cpus = "8000"}, "housekeeping_cpus names 8000"},
+      {{.grow_after = Duration::forever()}, "grow_after is out of range"},
+      {{.retire_after = 0s}, "retire_after is under 1 ms"},
+      {{.stall_after = -1s}, "stall_after is under 1 ms"},
+      {{.queue_depth = 10, .critical_reserve = 10}, "critical_reserve is 10: use 0 to 9"},
+      {{.promote_after = 0s}, "promote_after is under 1 us"},
+      {{.queue_depth = 10, .grow_depth = 11}, "grow_depth is 11: use 1 to 10"},
+      {{.grow_depth = 4, .retire_depth = 5}, "retire_depth is 5: use 1 to 4"},
+      {{.max_blocking_threads = 0}, "max_blocking_threads is 0"},
+      {{.max_groups = 0}, "max_groups is 0"},
       {{.trim_after = 0s}, "trim_after is under 1 ms"}};
   for (const auto& bad : cases) {
     EXPECT_THAT([&] { const Runtime runtime(bad.first); }, throws(Errc::invalid_option, bad.second));

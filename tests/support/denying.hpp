@@ -7,15 +7,19 @@
 
 namespace anear::test {
 
-/// Runs `body` on a thread to which, as to the threads that it starts, the kernel denies these calls.
+/// From now on the kernel denies these calls to this thread, and to the threads that it starts.
+inline void deny(std::initializer_list<int> calls, std::uint32_t error) {
+  scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+  for (const int call : calls) seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), call, 0);
+  EXPECT_EQ(seccomp_load(filter), 0);
+  seccomp_release(filter);
+}
+
+/// Runs `body` on such a thread.
 template <typename Body>
 void denying(std::initializer_list<int> calls, Body body, std::uint32_t error = EPERM) {
   std::jthread([&] {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    for (const int call : calls) seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), call, 0);
-    const int loaded = seccomp_load(filter);
-    seccomp_release(filter);
-    ASSERT_EQ(loaded, 0);
+    deny(calls, error);
     body();
   }).join();
 }

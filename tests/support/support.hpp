@@ -136,6 +136,60 @@ inline Options simulated(const std::shared_ptr<ManualClock>& clock) {
   return {.workers = 1, .execution = Execution::caller, .clock = clock};
 }
 
+/// Posts until the first refusal, and returns how many got in.
+inline int fill(Runtime& runtime, const TaskOptions& options, Errc refusal) {
+  for (int accepted = 0;; ++accepted) {
+    if (const Result<void> posted = runtime.post(nothing, options); !posted) {
+      EXPECT_EQ(posted.error(), refusal);
+      return accepted;
+    }
+  }
+}
+
+inline void must_not_run() { ADD_FAILURE() << "a task ran that should not have"; }
+
+/// Spins until it is asked to stop, and then gives up.
+inline void run_until_stopped() {
+  EXPECT_TRUE(eventually(this_task::stop_requested));
+  this_task::throw_if_stopped();
+}
+
+/// Sleeps until the token fires.
+inline void await_token(const std::stop_token& token) {
+  Latch fired;
+  const std::stop_callback on_stop(token, [&] { fired.count_down(); });
+  fired.wait();
+}
+
+/// A runtime with no threads, on a clock that the test and its tasks move.
+class Simulation : public testing::Test {
+ protected:
+  explicit Simulation(Options options = {}) : runtime(completed(std::move(options))) {}
+
+  void TearDown() override {
+    EXPECT_TRUE(runtime.shutdown(patience));
+    expect_balanced(runtime);
+  }
+
+  /// A task that takes `cost` on the test's clock. All have one type.
+  auto work(Duration cost) {
+    return [this, cost] { clock->advance(cost); };
+  }
+
+  std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>();
+  Log<std::error_code> errors;
+  Runtime runtime;
+
+ private:
+  Options completed(Options options) {
+    options.workers = 1;
+    options.execution = Execution::caller;
+    options.clock = clock;
+    options.on_error = [this](const TaskError& error) { errors.add(error.code); };
+    return options;
+  }
+};
+
 /// Runs each test with no threads, and with 1, 2, 8 and 64 workers, and checks the accounts afterwards.
 class AnyPool : public testing::TestWithParam<std::size_t> {
  protected:

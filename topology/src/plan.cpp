@@ -14,15 +14,15 @@ namespace {
 
 using Cpus = std::vector<const Cpu*>;
 
-Cpus allowed_cpus(const Machine& machine, const std::string& list) {
-  const std::vector<unsigned> listed = list.empty() ? std::vector<unsigned>{} : parse_cpu_list(list, "cpus");
+Cpus allowed_cpus(const Machine& machine, const std::string& list, const char* field = "cpus") {
+  const std::vector<unsigned> listed = list.empty() ? std::vector<unsigned>{} : parse_cpu_list(list, field);
   Cpus allowed;
   std::set<unsigned> absent(listed.begin(), listed.end());
   for (const Cpu& cpu : machine.cpus) {
     if (list.empty() ? cpu.in_affinity : absent.erase(cpu.number) > 0) allowed.push_back(&cpu);
   }
   if (!absent.empty()) {
-    fail(Errc::invalid_option, "cpus names " + format_cpu_list({absent.begin(), absent.end()}) +
+    fail(Errc::invalid_option, std::string(field) + " names " + format_cpu_list({absent.begin(), absent.end()}) +
                                    ", which this process cannot use: choose from " + machine.limits.cpuset);
   }
   return allowed;
@@ -114,11 +114,17 @@ Plan make_plan(const Machine& machine, const PlanOptions& options) {
   return plan;
 }
 
-std::vector<unsigned> mask_of(const Machine& machine, const Plan& plan, const WorkerPlan& worker) {
-  if (plan.pinning == Pinning::core) return {worker.cpu};
+std::vector<unsigned> usable_cpus(const Machine& machine, const std::string& list, const char* field) {
+  std::vector<unsigned> numbers;
+  for (const Cpu* cpu : allowed_cpus(machine, list, field)) numbers.push_back(cpu->number);
+  return numbers;
+}
+
+std::vector<unsigned> mask_of(const Machine& machine, const Plan& plan, const WorkerPlan& worker, Pinning pinning) {
+  if (pinning == Pinning::core) return {worker.cpu};
   std::vector<unsigned> mask;
   for (const Cpu* cpu : allowed_cpus(machine, plan.cpus)) {
-    if (plan.pinning == Pinning::none || cpu->node == worker.node) mask.push_back(cpu->number);
+    if (pinning == Pinning::none || cpu->node == worker.node) mask.push_back(cpu->number);
   }
   return mask;
 }

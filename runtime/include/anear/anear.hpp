@@ -5,6 +5,7 @@
 #include <anear/error.hpp>
 #include <anear/fork_join.hpp>
 #include <anear/future.hpp>
+#include <anear/group.hpp>
 #include <anear/loops.hpp>
 #include <anear/node_array.hpp>
 #include <anear/node_memory.hpp>

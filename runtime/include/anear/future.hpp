@@ -70,6 +70,10 @@ class Future {
     return waited == detail::Waited::ended;
   }
 
+  /// A queued task ends here and now, as `cancelled`. A running one and its children are asked to stop. It is safe
+  /// beside a `get` on another thread.
+  void cancel() const { detail::cancel_task(task()); }
+
   [[nodiscard]] TaskState state() const {
     if (task().completion.ended()) return task_->ending.state();
     return task_->completion.claimed() ? TaskState::running : TaskState::ready;

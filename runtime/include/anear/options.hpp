@@ -38,9 +38,10 @@ struct ThreadOptions {
   ThreadPolicy policy = ThreadPolicy::inherit;
   /// 1 to 99 under `fifo` and `round_robin`, the nice value under `normal` and `batch`, and otherwise 0.
   int priority = 0;
-  /// Runs on each worker, given its index, once it is pinned. The runtime's constructor waits, and rethrows.
+  /// Runs on each thread that runs tasks, given its index, once it is pinned. The runtime's constructor waits, and
+  /// rethrows. On a thread that starts later, an exception is a failed start.
   std::function<void(std::size_t)> on_start{};
-  /// Runs on each worker whose `on_start` returned, after its last task. An exception goes to `on_error`.
+  /// Runs on each thread whose `on_start` returned, after its last task. An exception goes to `on_error`.
   std::function<void(std::size_t)> on_stop{};
 };
 
@@ -52,11 +53,24 @@ struct TaskError {
   std::string_view name{};         ///< valid during the call
 };
 
+/// A task that has kept its thread for `stall_after`, or that a shutdown has waited for in vain.
+struct Stall {
+  TaskId id{};                         ///< zero for a posted task
+  std::string_view name{};             ///< valid during the call
+  std::size_t worker = 0;              ///< as in `this_task::worker`
+  std::chrono::nanoseconds ran_for{};  ///< it has not yielded for at least this long
+  bool holds_up_shutdown = false;
+};
+
 struct Options {
   /// 1 to 4,096. The default is one for each core inside `cpus` and the CPU quota.
   std::optional<std::size_t> workers{};
+  /// Up to 4,096. Above `workers`, which is the default, the pool is elastic.
+  std::optional<std::size_t> max_workers{};
   /// A list such as "2-7,10". The default is the caller's affinity mask; a list may name isolated cores outside it.
   std::string cpus{};
+  /// The same for the supervisor and the blocking threads.
+  std::string housekeeping_cpus{};
   Pinning pinning = Pinning::automatic;
   /// The default is `Topology::discover()`, called by the runtime's constructor.
   std::optional<Topology> topology{};
@@ -65,6 +79,12 @@ struct Options {
   std::size_t queue_depth = 65'536;
   /// `Priority::low` is refused from this depth on. The default is three quarters of `queue_depth`, rounded up.
   std::optional<std::size_t> shed_depth{};
+  /// An elastic pool grows when work has waited this long with no idle worker: from 1 ms to 1 h.
+  Duration grow_after = std::chrono::milliseconds(25);
+  /// An extra worker or a blocking thread leaves when it has been idle this long: from 1 ms to forever.
+  Duration retire_after = std::chrono::seconds(10);
+  /// A task that runs this long without yielding goes to `on_stall`: from 1 ms to forever.
+  Duration stall_after = std::chrono::seconds(1);
   ThreadOptions threads{};
   Execution execution = Execution::threads;
   /// Null means `std::chrono::steady_clock`.
@@ -79,6 +99,22 @@ struct Options {
   std::function<void(const TaskError&)> on_error{};
   /// A `NodeMemory` gives its free pages back once nothing has been freed to it for this long: from 1 ms to forever.
   Duration trim_after = std::chrono::seconds(1);
+  /// How many of `queue_depth` only `Priority::critical` may use.
+  std::size_t critical_reserve = 0;
+  /// A task that has waited this long starts before all but the critical ones: from 1 µs to forever.
+  Duration promote_after = Duration::forever();
+  /// The high watermark: from this depth on an elastic pool grows without waiting. The default is half of
+  /// `queue_depth`, and at most 1,024.
+  std::optional<std::size_t> grow_depth{};
+  /// The low watermark: a worker retires only below this depth. The default is a quarter of `grow_depth`, rounded up.
+  std::optional<std::size_t> retire_depth{};
+  /// The bound on threads for `blocking` tasks, which start on demand: 1 to 4,096.
+  std::size_t max_blocking_threads = 64;
+  /// The bound on groups that are open or still have tasks.
+  std::size_t max_groups = 65'536;
+  /// Called once for each stall, on the supervisor's thread or that of the shutdown, and must not block. The default is
+  /// a rate-limited line on stderr.
+  std::function<void(const Stall&)> on_stall{};
 };
 
 }  // namespace anear

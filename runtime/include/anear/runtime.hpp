@@ -3,6 +3,7 @@
 
 #include <anear/detail/task.hpp>
 #include <anear/future.hpp>
+#include <anear/group.hpp>
 #include <anear/node_memory.hpp>
 #include <anear/options.hpp>
 #include <anear/result.hpp>
@@ -21,16 +22,16 @@ namespace detail {
 
 /// A returned reference is copied, since what it refers to may die with the callable.
 template <typename F>
-using ValueOf = std::remove_cvref_t<std::invoke_result_t<F&>>;
+using ValueOf = std::remove_cvref_t<ReturnOf<F>>;
 
 template <typename F>
-concept ReturnsTaskValue = TaskValue<ValueOf<F>> && std::convertible_to<std::invoke_result_t<F&>, ValueOf<F>>;
+concept ReturnsTaskValue = TaskValue<ValueOf<F>> && std::convertible_to<ReturnOf<F>, ValueOf<F>>;
 
 }  // namespace detail
 
-/// A callable that takes nothing, and that the runtime can keep by moving or copying it.
+/// A callable that takes nothing or a `std::stop_token`, and that the runtime can keep by moving or copying it.
 template <typename F>
-concept TaskCallable = std::invocable<std::decay_t<F>&> && std::constructible_from<std::decay_t<F>, F>;
+concept TaskCallable = detail::Runnable<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>;
 
 /// Every member is thread-safe, and several runtimes can coexist. A submission happens before its task starts, and a
 /// task's end happens before a wait for it returns. A bad option or a misuse throws `std::system_error`.
@@ -49,36 +50,37 @@ class Runtime {
   template <TaskCallable F>
     requires detail::ReturnsTaskValue<std::decay_t<F>>
   Result<Future<detail::ValueOf<std::decay_t<F>>>> submit(F&& callable, const TaskOptions& options = {}) {
-    using Value = detail::ValueOf<std::decay_t<F>>;
-    const detail::Admitted admitted = queue<Value, true>(std::forward<F>(callable), options);
-    if (admitted.task == nullptr) return admitted.refusal;
-    return Future<Value>(*admitted.task);
+    return queue_with_future<detail::Delivery::future>(std::forward<F>(callable), options);
   }
 
   /// As `submit`, without a future. A bad ending goes to `Options::on_error`.
   template <TaskCallable F>
   Result<void> post(F&& callable, const TaskOptions& options = {}) {
-    const detail::Admitted admitted = queue<void, false>(std::forward<F>(callable), options);
+    const detail::Admitted admitted = queue<void, detail::Delivery::none>(std::forward<F>(callable), options);
     if (admitted.task == nullptr) return admitted.refusal;
     return {};
   }
 
   /// Runs a task and returns its value, or throws its exception or its refusal. The callable is used where it stands,
-  /// and never after this returns.
+  /// and never after this returns, so a timeout only asks it to stop and then throws.
   template <typename F>
-    requires std::invocable<F&> && detail::ReturnsTaskValue<F>
+    requires detail::Runnable<F> && detail::ReturnsTaskValue<F>
   detail::ValueOf<F> run(F&& callable, const TaskOptions& options = {}) {  // NOLINT(*-missing-std-forward): borrowed
-    auto future = submit(std::reference_wrapper<std::remove_reference_t<F>>(callable), options).value();
+    using Borrowed = std::reference_wrapper<std::remove_reference_t<F>>;
+    auto future = queue_with_future<detail::Delivery::borrowed>(Borrowed(callable), options).value();
     if (detail::outlast_task(*future.task_) == detail::Waited::would_deadlock) detail::throw_would_deadlock();
     return future.get();
   }
+
+  /// Opens a group, or gives `too_many_groups` or `shutting_down`.
+  Result<Group> group(GroupOptions options = {});
 
   /// Waits until every task and its observers have ended. Gives `timed_out`, or `would_deadlock` on a worker.
   Result<void> wait_idle(Duration timeout = Duration::forever());
 
   /// Resumes, refuses tasks from outside, fires `draining()`, runs what is queued, and joins the workers. If `timeout`
-  /// passes first, it cancels what is queued, asks running tasks to stop, and gives `timed_out`. It may be called
-  /// again. On a worker it does nothing, and gives `would_deadlock`.
+  /// passes first, it cancels what is queued, asks running tasks to stop, names them to `on_stall`, and gives
+  /// `timed_out`. It may be called again. On a worker it does nothing, and gives `would_deadlock`.
   Result<void> shutdown(Duration timeout = Duration::forever());
 
   /// Fires when shutdown begins.
@@ -108,10 +110,17 @@ class Runtime {
  private:
   friend detail::Core;
 
-  template <typename Value, bool HasFuture, typename F>
+  template <detail::Delivery How, typename F, typename Value = detail::ValueOf<std::decay_t<F>>>
+  Result<Future<Value>> queue_with_future(F&& callable, const TaskOptions& options) {
+    const detail::Admitted admitted = queue<Value, How>(std::forward<F>(callable), options);
+    if (admitted.task == nullptr) return admitted.refusal;
+    return Future<Value>(*admitted.task);
+  }
+
+  template <typename Value, detail::Delivery How, typename F>
   detail::Admitted queue(F&& callable, const TaskOptions& options) {
     using Stored = std::decay_t<F>;
-    const detail::Admitted admitted = detail::admit(*core_, detail::task_type<Stored, Value, HasFuture>, options);
+    const detail::Admitted admitted = detail::admit(*core_, detail::task_type<Stored, Value, How>, options);
     if (admitted.task == nullptr) return admitted;
     try {
       admitted.task->storage.template emplace<Stored>(std::forward<F>(callable));

@@ -14,6 +14,7 @@ namespace anear {
 /// one after another. Children of `join` and `scope` are not tasks.
 struct Stats {
   std::uint64_t workers = 0;  ///< threads; none under `Execution::caller`
+  std::uint64_t blocking_threads = 0;
   std::uint64_t queued = 0;
   std::uint64_t running = 0;
   std::uint64_t suspended = 0;
@@ -34,7 +35,7 @@ struct Stats {
 
 /// Something that the host denied, and that the runtime works without.
 struct Loss {
-  std::string feature;    ///< "pinning", "thread policy", "membarrier" or "mbind"
+  std::string feature;    ///< "pinning", "housekeeping", "thread policy", "membarrier" or "mbind"
   std::error_code cause;  ///< the kernel's answer
   std::string effect;     ///< what that costs
 };

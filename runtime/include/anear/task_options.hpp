@@ -12,7 +12,9 @@ namespace anear {
 
 namespace detail {
 struct PlaceAccess;
-}
+class Groups;
+class GroupState;
+}  // namespace detail
 
 /// Where a task should run. The default is the submitter's node.
 class Place {
@@ -44,17 +46,38 @@ class Place {
 /// that is on no node means the submitter's. Only memory that this runtime did not place costs system calls.
 [[nodiscard]] constexpr Place near(const void* address) noexcept { return {Place::Kind::near, 0, address}; }
 
+/// What a `Group` converts to. The default is no group.
+class GroupId {
+ public:
+  constexpr GroupId() = default;
+  constexpr explicit operator bool() const noexcept { return state_ != nullptr; }
+  friend constexpr bool operator==(GroupId, GroupId) = default;
+
+ private:
+  friend detail::Groups;
+
+  detail::GroupState* state_ = nullptr;
+  std::uint32_t runtime_ = 0;
+  std::uint32_t generation_ = 0;
+};
+
 struct TaskOptions {
   Priority priority = Priority::normal;
   Deadline deadline{};
   OnMiss on_miss = OnMiss::drop;
+  /// From the submission. The future is then ready with `timed_out`, even if the callable still runs, so that must own
+  /// what it captures.
+  Duration timeout = Duration::forever();
   /// The expected run time. Without it, one is learned for each name, or else for each type of callable.
   std::optional<Duration> cost{};
   Place place{};
+  GroupId group{};
   /// A label of up to 127 bytes, for cost estimates and error reports. It is copied.
   std::string_view name{};
   /// How long to wait while the queue is full, before `timed_out`. A worker never waits, and gets `queue_full`.
   Duration wait_for_room{};
+  /// Runs it on the pool of unpinned threads, where it may sleep without holding a worker.
+  bool blocking = false;
 };
 
 // GCC 12 destroys an aggregate inside a co_await expression twice.

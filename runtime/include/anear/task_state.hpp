@@ -13,8 +13,9 @@ enum class TaskState : std::uint8_t {
   running,
   completed,  ///< the callable returned, on time or not
   failed,     ///< it threw
-  cancelled,  ///< a shutdown ran out of time before it started, or it threw `Stopped`
+  cancelled,  ///< it was cancelled before it started, or it threw `Stopped`
   expired,    ///< it was evicted for its deadline, or it threw `Stopped` for that reason
+  timed_out,  ///< its timeout came first; the callable may still be running
 };
 
 }  // namespace anear

@@ -8,7 +8,8 @@
 
 namespace anear::this_task {
 
-/// True once the deadline has passed under `OnMiss::drop`, or a shutdown has run out of time.
+/// True once the task is cancelled, its timeout or its deadline under `OnMiss::drop` has passed, its group has spent
+/// its CPU budget, or a shutdown has run out of time.
 [[nodiscard]] bool stop_requested();
 
 /// Throws `Stopped` if `stop_requested()`.
@@ -26,10 +27,10 @@ void yield();
 /// The kernel's number of the worker's node.
 [[nodiscard]] unsigned node();
 
-/// The worker's index in the plan.
+/// The worker's index in the plan. Blocking threads follow, from `max_workers` on.
 [[nodiscard]] std::size_t worker();
 
-/// The memory of `node()`. Never null.
+/// The memory of `node()`. Never null. In a group it counts against that group, and serves only while that is open.
 [[nodiscard]] NodeMemory* memory();
 
 }  // namespace anear::this_task

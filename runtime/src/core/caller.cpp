@@ -26,8 +26,14 @@ bool Caller::step() {
   return stepped;
 }
 
-bool Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
-  return core_.progress.wait_until([&] { return (!busy() && has_work()) || done(); }, limit);
+TimePoint Caller::fire_alarms() noexcept {
+  const Insiders::Entry running_user_code(core_.insiders);
+  return core_.fire_alarms();
+}
+
+void Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
+  limit = std::min(limit, core_.limit_for(fire_alarms()));
+  core_.progress.wait_until([&] { return (!busy() && has_work()) || done(); }, limit);
 }
 
 Waited Caller::drive(const Condition& done, WaitLimit limit) {
@@ -35,7 +41,7 @@ Waited Caller::drive(const Condition& done, WaitLimit limit) {
   const auto stuck = [&] { return limit == no_limit && (is_this_thread() || between_tasks(paused)); };
   const auto over = [&] { return done() || stuck(); };
   // Another thread can make `done` false again, so the answer that ends the loop is the one that counts.
-  while (!done()) {
+  for (fire_alarms(); !done(); fire_alarms()) {
     if (stuck()) return done() ? Waited::ended : Waited::would_deadlock;
     if (has_passed(limit)) return Waited::timed_out;
     if (!step()) wait_for_turn(std::ref(over), limit);
@@ -54,7 +60,7 @@ bool Caller::run_one(Duration timeout) {
   require_outside("run_one");
   const WaitLimit limit = limit_after(timeout);
   const auto stopped = [this] { return core_.phase() == Phase::stopped; };
-  while (!step()) {
+  for (fire_alarms(); !step(); fire_alarms()) {
     if (stopped() || has_passed(limit)) return false;
     wait_for_turn(stopped, limit);
   }
@@ -72,8 +78,12 @@ void Caller::run_for(Duration span) {
   const TimePoint end = later(core_.now(), span.nanoseconds());
   if (auto* manual = dynamic_cast<ManualClock*>(core_.options.clock.get())) {
     // Tasks may move the clock themselves, to act out their cost.
-    drive_until([&] { return core_.now() > end || is_idle(); }, no_limit);
-    manual->advance(std::max(between(manual->now(), end), Nanos(0)));
+    for (bool last = false; !last;) {
+      last = manual->now() >= end;
+      drive_until([&] { return core_.now() > end || is_idle(); }, no_limit);
+      const TimePoint next = std::min(fire_alarms(), end);
+      if (is_idle()) manual->advance(std::max(between(manual->now(), next), Nanos(0)));
+    }
   } else {
     while (core_.now() < end && run_one(between(core_.now(), end))) {
     }

@@ -44,7 +44,10 @@ class Caller {
   [[nodiscard]] bool is_idle() const noexcept {
     return between_tasks([this] { return !has_work(); });
   }
-  bool wait_for_turn(const Condition& done, WaitLimit limit);
+  /// Returns by the next alarm at the latest.
+  void wait_for_turn(const Condition& done, WaitLimit limit);
+  /// Returns when to do so again.
+  TimePoint fire_alarms() noexcept;
   [[nodiscard]] std::thread::id driver() const noexcept;
   void require_outside(const char* call) const;
 

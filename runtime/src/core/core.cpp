@@ -2,21 +2,39 @@
 #include "core/core.hpp"
 
 #include "core/validate.hpp"
-#include "tasks/ending.hpp"
+#include "tasks/stopping.hpp"
+
+#include <numeric>
 
 namespace anear::detail {
+namespace {
+
+/// A clock of the user's cannot wake a thread, so it is read this often while an alarm is set.
+constexpr Nanos clock_poll = std::chrono::milliseconds(1);
+
+std::vector<Sleepers::NodeLayout> with_blocking_node(const Layout& layout) {
+  std::vector<Sleepers::NodeLayout> nodes = layout.queues();
+  if (layout.blocking_seats() == 0) return nodes;
+  std::vector<std::size_t> seats(layout.blocking_seats());
+  std::iota(seats.begin(), seats.end(), layout.plan().workers.size());
+  nodes.push_back({.workers = std::move(seats), .neighbours = {}, .absent = layout.blocking_seats()});
+  return nodes;
+}
+
+}  // namespace
 
 Core::Core(Options chosen)
     : options(validated(std::move(chosen))),
       layout(options),
-      reporter(options.on_error),
-      credits(layout.queues().size(), options.queue_depth,
-              options.shed_depth.value_or(options.queue_depth - options.queue_depth / 4)),
-      sleepers(layout.queues(), layout.plan().workers.size()) {
+      reporter(options),
+      room(layout.queues().size(), options),
+      sleepers(with_blocking_node(layout), layout.most_threads()) {
   const auto& queues = layout.queues();
   for (std::size_t index = 0; index < queues.size(); ++index) {
-    nodes.push_back(memory.make<Node>(index, index, layout.number_of(index), options.queue_depth, paused_, memory));
+    nodes.push_back(memory.make<Node>(index, index, layout, options, paused_, memory));
+    nodes.back()->threads.store(queues[index].workers.size() - queues[index].absent, relaxed);
   }
+  present_workers.store(layout.fixed_workers(), relaxed);
   // A lone worker has no thief to fence against.
   const int denied = layout.plan().workers.size() > 1 ? enable_heavy_fence() : 0;
   if (denied != 0) {
@@ -31,6 +49,7 @@ Core::Core(Options chosen)
     }
   }
   for (const auto& worker : workers) worker->meet_victims(layout.plan().workers[worker->index]);
+  if (!caller_driven()) nodes.push_back(memory.make<Node>(0, queues.size(), layout, options, paused_, memory));
 }
 
 std::shared_ptr<Core> Core::start(Options options) {
@@ -38,7 +57,7 @@ std::shared_ptr<Core> Core::start(Options options) {
   std::shared_ptr<Core> core = std::make_unique<Core>(std::move(options));
   for (const auto& node : core->nodes) node->pool->home = {core, core.get(), node->index, core->caller_driven()};
   try {
-    if (!core->caller_driven()) core->threads_.start(*core);
+    if (!core->caller_driven()) core->threads.start();
     if (const Status status = core->status(); core->options.strict && !status.losses.empty()) {
       const Loss& loss = status.losses.front();
       throw std::system_error(loss.cause,
@@ -46,7 +65,7 @@ std::shared_ptr<Core> Core::start(Options options) {
     }
   } catch (...) {
     core->enter(Phase::stopped);
-    core->threads_.join();
+    core->threads.join();
     throw;
   }
   return core;
@@ -54,7 +73,7 @@ std::shared_ptr<Core> Core::start(Options options) {
 
 void Core::push(Node& node, TaskRecord& task) noexcept {
   const bool bound = task.bound();  // the task may be gone once it is queued
-  if (bound || nodes.size() == 1) {
+  if (bound || node.neighbours.empty()) {
     node.queue.push(task);
   } else {
     const Key key = task.key();
@@ -65,8 +84,8 @@ void Core::push(Node& node, TaskRecord& task) noexcept {
   }
   if (caller_driven()) {
     progress.notify();
-  } else {
-    sleepers.announce(node.index, bound ? Work::bound : Work::movable);
+  } else if (!sleepers.announce(node.index, bound ? Work::bound : Work::movable) && node.blocking) {
+    supervisor.ask_for_blocking_thread();
   }
 }
 
@@ -83,28 +102,34 @@ Work Core::survey(std::size_t node) const noexcept {
   return found;
 }
 
-void Core::cancel(TaskRecord& task) noexcept {
-  const Insiders::Entry running_user_code(insiders);
-  leave_backlog(home_of(task), task);
-  credits.give_back(home_of(task).index);
-  task.type->drop_callable(task);
-  cancelled_.fetch_add(1, release);  // pairs with `stats`
-  end_task(task, Errc::cancelled, nullptr);
-  retired_.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `idle`
-  progress.notify();
+TimePoint Core::fire_alarms() noexcept {
+  const TimePoint time = now();
+  for (const auto& node : nodes) fire_task_alarms(*this, *node, time);
+  const auto once = [](const GroupState& /*group*/) { return never; };
+  while (GroupState* group = groups.alarms.take_due(time, once)) group->expire_if_idle(time);
+  TimePoint next = groups.alarms.next_look(time);
+  for (const auto& node : nodes) next = std::min(next, node->alarms.next_look(time));
+  return next;
+}
+
+WaitLimit Core::limit_for(TimePoint alarm) const noexcept {
+  return options.clock && alarm != never ? limit_after(clock_poll) : alarm;
 }
 
 void Core::cancel_queued() noexcept {
-  const auto cancel_entry = [this](TaskRecord& task) {
-    if (claim_from_queue(task)) cancel(task);
-    leave_queue(task);
-  };
   for (const auto& worker : workers) {
-    while (TaskRecord* task = worker->run_queue.pop()) cancel_entry(*task);
+    while (TaskRecord* task = worker->run_queue.pop()) dismiss_entry(*this, *task, worker->node, Errc::cancelled);
   }
-  for (const auto& node : nodes) {
-    while (TaskRecord* task = node->queue.take(Reach::all)) cancel_entry(*task);
-  }
+  for (const auto& node : nodes) dismiss_queued(*this, *node, Errc::cancelled);
+}
+
+void Core::abort() noexcept {
+  enter(Phase::aborting);
+  const Insiders::Entry running_user_code(insiders);
+  if (!caller_driven()) supervisor.name_running_tasks();
+  groups.for_each([](GroupState& group) { group.stop_tasks(Errc::cancelled); });
+  cancel_queued();
+  for (const auto& node : nodes) fire_tokens(*this, *node);
 }
 
 void Core::set_paused(bool paused) {
@@ -116,6 +141,7 @@ void Core::set_paused(bool paused) {
   if (!paused) {
     sleepers.wake_all();
     blocked.nudge_all();
+    supervisor.ring();
   }
   progress.notify();
 }
@@ -126,7 +152,10 @@ void Core::enter(Phase next) {
     // Mirrors `admit`: either a submitter sees this, or `idle` sees its credit.
     if (next > phase()) phase_.store(next, seq_cst);
   }
-  if (next == Phase::stopped) sleepers.wake_all();
+  if (next == Phase::stopped) {
+    supervisor.ring();
+    sleepers.wake_all();
+  }
   progress.notify();
 }
 
@@ -134,34 +163,35 @@ bool Core::idle() const noexcept {
   // A worker counts a task as retired, starts searching, and then notifies. Reading the searchers first completes the
   // pair with `Signal`, since the counters themselves are not seq_cst.
   for (const auto& node : nodes) std::ignore = sleepers.has_idle(node->index);
-  std::uint64_t settled = retired_.load(seq_cst);  // pairs with `cancel`
-  for (const auto& worker : workers) settled += worker->tally.retired.read();
-  for (const auto& node : nodes) settled += node->withdrawn.load(seq_cst);  // pairs with `refund`
-  return settled == credits.spent();  // read last, so that it includes whatever those tasks submitted
+  std::uint64_t settled = 0;
+  for_each_worker([&](const Worker& worker) { settled += worker.tally.retired.read(); });
+  // These pair with `settle_outside` and `refund`.
+  for (const auto& node : nodes) settled += node->outside.settled.load(seq_cst) + node->withdrawn.load(seq_cst);
+  // Read last, so that it includes whatever those tasks submitted.
+  std::uint64_t begun = room.spent();
+  for (const auto& node : nodes) begun += node->outside.chores.load(seq_cst);  // pairs with `fire_task_alarms`
+  return settled == begun;
 }
 
 Result<void> Core::wait_idle(Duration timeout) {
-  if (called_from_inside()) return Errc::would_deadlock;
-  const auto is_idle = [this] { return idle(); };
-  if (!caller_driven()) {
-    return is_idle() || progress.wait_until(is_idle, limit_after(timeout)) ? Result<void>() : Errc::timed_out;
-  }
-  const Waited waited = caller.drive_until(is_idle, limit_after(timeout));
-  if (waited == Waited::ended) return {};
-  return waited == Waited::timed_out ? Errc::timed_out : Errc::would_deadlock;
+  return wait_from_outside(progress, [this] { return idle(); }, limit_after(timeout));
 }
 
 Result<void> Core::shutdown(Duration timeout) {
   if (called_from_inside()) return Errc::would_deadlock;
   enter(Phase::draining);
   set_paused(false);
-  credits.room().notify();
+  room.changed().notify();
+  groups.for_each([](GroupState& group) { group.changed.notify(); });
   draining_.request_stop();
-  const Result<void> drained = wait_idle(timeout);
-  enter(drained ? Phase::stopped : Phase::aborting);
-  if (drained) threads_.join();
-  cancel_queued();  // after a drain, only husks are left
-  return drained;
+  if (const Result<void> drained = wait_idle(timeout); !drained) {
+    abort();
+    return drained;
+  }
+  enter(Phase::stopped);
+  threads.join();
+  cancel_queued();  // only husks are left
+  return {};
 }
 
 Status Core::status() const {
@@ -171,41 +201,6 @@ Status Core::status() const {
     status.losses.push_back({"mbind", denied, "memory is unbound: each page lands on the node that touches it first"});
   }
   return status;
-}
-
-Stats Core::stats() const {
-  // Each count is read before those that it is a part of, so that no difference is negative.
-  Stats stats{.workers = caller_driven() ? 0 : workers.size()};
-  stats.cancelled = cancelled_.load(acquire);  // pairs with `cancel`
-  for (const auto& worker : workers) {
-    const Tally& tally = worker->tally;
-    std::uint64_t ended = 0;
-    const auto add = [&](std::uint64_t& total, const Counter& counter) {
-      const std::uint64_t count = counter.read();
-      total += count;
-      ended += count;
-    };
-    stats.late += tally.late.read();
-    add(stats.completed, tally.completed);
-    add(stats.failed, tally.failed);
-    add(stats.cancelled, tally.cancelled);
-    add(stats.expired, tally.expired);
-    stats.running += tally.started.read() - ended;
-    stats.steals_local += tally.steals_local.read();
-    stats.steals_remote += tally.steals_remote.read();
-    stats.morsels_local += tally.morsels_local.read();
-    stats.morsels_remote += tally.morsels_remote.read();
-  }
-  std::uint64_t withdrawn = 0;
-  for (const auto& node : nodes) {
-    withdrawn += node->withdrawn.load(acquire);  // pairs with `refund`
-    stats.shed += node->shed.load(relaxed);
-    stats.rejected += node->rejected.load(relaxed);
-  }
-  stats.rejected += stats.shed;
-  stats.queued = credits.in_use();
-  stats.accepted = credits.spent() - withdrawn;
-  return stats;
 }
 
 }  // namespace anear::detail

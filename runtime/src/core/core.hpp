@@ -5,12 +5,14 @@
 #include "core/insiders.hpp"
 #include "core/layout.hpp"
 #include "core/reporter.hpp"
+#include "groups/groups.hpp"
 #include "queues/node.hpp"
+#include "queues/room.hpp"
+#include "supervisor/supervisor.hpp"
 #include "tasks/blocked_workers.hpp"
 #include "workers/threads.hpp"
 #include "workers/worker.hpp"
 
-#include <anear/detail/credits.hpp>
 #include <anear/detail/signal.hpp>
 #include <anear/detail/sleepers.hpp>
 #include <anear/result.hpp>
@@ -43,6 +45,11 @@ class Core {
   [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
 
+  /// Whether the shutdown has come too far for work from this worker, or from outside if it is null.
+  [[nodiscard]] bool refuses(const Worker* from) const noexcept {
+    return phase() > (from != nullptr ? Phase::draining : Phase::open);
+  }
+
   /// The worker that this thread is, if it is one of ours.
   [[nodiscard]] Worker* current_worker() const noexcept {
     if (Worker::current() == nullptr) return nullptr;
@@ -51,6 +58,11 @@ class Core {
     return caller_driven() && caller.is_this_thread() ? workers.front().get() : nullptr;
   }
   [[nodiscard]] Node& home_of(const TaskRecord& task) const noexcept { return *nodes[SlotPool::of(&task).home.node]; }
+  /// Visits every worker that has been built, the blocking ones too.
+  void for_each_worker(auto visit) const {
+    for (const auto& worker : workers) visit(*worker);
+    for (const auto& worker : threads.blocking_workers()) visit(*worker);
+  }
 
   /// Queues a task on its node, and finds it a worker.
   void push(Node& node, TaskRecord& task) noexcept;
@@ -60,8 +72,20 @@ class Core {
   }
   /// What a searcher would find on a node.
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
-  /// Ends a claimed task unstarted, from any thread.
-  void cancel(TaskRecord& task) noexcept;
+  /// Acts on the alarms that are due, and returns when on the runtime's clock to do so again.
+  TimePoint fire_alarms() noexcept;
+  /// The moment in real time at which to look whether that time has come.
+  [[nodiscard]] WaitLimit limit_for(TimePoint alarm) const noexcept;
+
+  /// Waits until `done()`, which `signal` announces. Gives `timed_out`, or `would_deadlock` inside a task.
+  template <typename Condition>
+  Result<void> wait_from_outside(Signal& signal, Condition done, WaitLimit limit) {
+    if (called_from_inside()) return Errc::would_deadlock;
+    if (!caller_driven()) return done() || signal.wait_until(done, limit) ? Result<void>() : Errc::timed_out;
+    const Waited waited = caller.drive_until(done, limit);
+    if (waited == Waited::ended) return {};
+    return waited == Waited::timed_out ? Errc::timed_out : Errc::would_deadlock;
+  }
 
   void set_paused(bool paused);
   Result<void> wait_idle(Duration timeout);
@@ -75,19 +99,23 @@ class Core {
   Status start_status;  ///< fixed once started
   Memories memory{layout};
   Reporter reporter;
-  Credits credits;
+  Room room;
   Sleepers sleepers;
   std::vector<OnNode<Node>> nodes;
-  std::vector<OnNode<Worker>> workers;
+  std::vector<OnNode<Worker>> workers;  ///< one for each seat of the plan
+  Atomic<std::size_t> present_workers{0};
 
   /// Levels above this one hold work that a deadline may wait for, so their costs are counted.
   alignas(apart) Atomic<std::size_t> costed_levels{0};
   /// Notified when the runtime may have become idle, and under `Execution::caller` at every change.
   Signal progress;
 
-  alignas(apart) BlockedWorkers blocked{layout.plan().workers.size()};
+  alignas(apart) BlockedWorkers blocked{layout.most_threads()};
   Caller caller{*this};
-  Insiders insiders;  ///< the workers' threads, hooks included, and any thread that is cancelling a task
+  Insiders insiders;  ///< the runtime's threads, hooks included, and any thread that is ending a task
+  Groups groups{*this, memory.space()->supervisor};
+  Threads threads{*this};
+  Supervisor supervisor{*this};
 
  private:
   [[nodiscard]] bool idle() const noexcept;
@@ -96,15 +124,13 @@ class Core {
   }
   void enter(Phase next);
   void cancel_queued() noexcept;
+  void abort() noexcept;
 
   alignas(apart) Atomic<bool> paused_{false};
   Atomic<Phase> phase_{Phase::open};
 
-  alignas(apart) std::mutex control_;   // orders changes of the two above
-  Atomic<std::uint64_t> cancelled_{0};  // by `cancel`
-  Atomic<std::uint64_t> retired_{0};
+  alignas(apart) std::mutex control_;  // orders changes of the two above
   std::stop_source draining_;
-  Threads threads_;
 };
 
 /// The moment in real time at which `timeout` runs out.

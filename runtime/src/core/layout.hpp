@@ -9,24 +9,37 @@
 
 namespace anear::detail {
 
-/// Immutable. A "queue" is the index of a node that has workers.
+/// Immutable. A "queue" is the index of a node that has seats. Tasks are routed only to those with fixed workers.
 class Layout {
  public:
   /// Under `Execution::caller` one queue and one worker stand for the whole plan.
   explicit Layout(const Options& options);
 
   [[nodiscard]] const Topology& topology() const noexcept { return topology_; }
+  /// It has a seat for each of `max_workers`. The first `fixed_workers` are always filled.
   [[nodiscard]] const Plan& plan() const noexcept { return plan_; }
+  [[nodiscard]] std::size_t fixed_workers() const noexcept { return fixed_workers_; }
+  [[nodiscard]] bool elastic() const noexcept { return plan_.workers.size() > fixed_workers_; }
+  [[nodiscard]] Pinning pinning_of(std::size_t worker) const noexcept {
+    return worker < fixed_workers_ ? plan_.pinning : extra_pinning_;
+  }
+  [[nodiscard]] std::size_t blocking_seats() const noexcept { return blocking_seats_; }
+  /// The bound on a worker's index. The blocking threads come last.
+  [[nodiscard]] std::size_t most_threads() const noexcept { return plan_.workers.size() + blocking_seats_; }
+  /// Empty for no change of mask.
+  [[nodiscard]] const std::vector<unsigned>& housekeeping_cpus() const noexcept { return housekeeping_cpus_; }
+  [[nodiscard]] bool promotes() const noexcept { return promotes_; }
+
   [[nodiscard]] const std::vector<Sleepers::NodeLayout>& queues() const noexcept { return queues_; }
   [[nodiscard]] unsigned number_of(std::size_t queue) const noexcept {
     return plan_.workers[queues_[queue].workers.front()].node;
   }
 
-  /// The kernel's numbers of the nodes that have workers in the plan, rising.
+  /// The kernel's numbers of the nodes that have fixed workers, rising.
   [[nodiscard]] const std::vector<unsigned>& worker_nodes() const noexcept { return worker_nodes_; }
 
-  /// Whether workers may have to share a CPU, which makes spinning harmful.
-  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+  /// More workers than this share CPUs, which makes spinning harmful.
+  [[nodiscard]] std::size_t cpu_count() const noexcept { return cpu_count_; }
 
   /// Throws `invalid_option` if the node does not exist, or if `must_have_workers` and it has none.
   [[nodiscard]] std::size_t queue_for_node(unsigned number, bool must_have_workers) const;
@@ -42,15 +55,22 @@ class Layout {
     bool has_workers = false;
   };
 
+  void add_extra_seats(const Options& options);
   void group_by_node();
   void route_nodes_and_cpus();
 
   Topology topology_;
   Plan plan_;
   std::vector<unsigned> worker_nodes_;
-  bool crowded_ = false;
+  std::size_t fixed_workers_ = 0;
+  Pinning extra_pinning_ = Pinning::node;
+  std::size_t blocking_seats_ = 0;
+  std::vector<unsigned> housekeeping_cpus_;
+  bool promotes_;
+  std::size_t cpu_count_ = 0;
   std::vector<Sleepers::NodeLayout> queues_;
   std::vector<std::optional<Route>> by_node_;
+  std::size_t default_queue_ = 0;
   std::vector<std::size_t> by_cpu_;  // empty where the caller's CPU says nothing
 };
 

@@ -9,11 +9,21 @@ namespace {
 
 constexpr int lines_a_second = 10;
 
-std::string describe(const TaskError& error) {
+std::string name_task(TaskId id, std::string_view name) {
   std::string line = "anear: task";
-  if (error.id != 0) line.append(" ").append(std::to_string(error.id));
-  if (!error.name.empty()) line.append(" '").append(error.name).append("'");
-  line.append(": ").append(error.code.message());
+  if (id != 0) line.append(" ").append(std::to_string(id));
+  if (!name.empty()) line.append(" '").append(name).append("'");
+  return line;
+}
+
+std::string describe(const Stall& stall) {
+  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(stall.ran_for).count();
+  return name_task(stall.id, stall.name) + (stall.holds_up_shutdown ? " holds up the shutdown, and" : "") +
+         " has run on worker " + std::to_string(stall.worker) + " for at least " + std::to_string(milliseconds) + " ms";
+}
+
+std::string describe(const TaskError& error) {
+  std::string line = name_task(error.id, error.name) + ": " + error.code.message();
   try {
     if (error.exception) std::rethrow_exception(error.exception);
   } catch (const std::exception& thrown) {
@@ -21,22 +31,44 @@ std::string describe(const TaskError& error) {
   } catch (...) {
     line.append(": not a std::exception");
   }
-  std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' '; }, ' ');  // one line stays one line
   return line;
 }
 
 }  // namespace
 
+void Reporter::print(const auto& event) noexcept {
+  if (!may_print()) return;
+  try {
+    std::string line = describe(event);
+    std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' '; }, ' ');  // one line stays one line
+    std::fprintf(stderr, "%s\n", line.c_str());
+  } catch (const std::bad_alloc&) {
+    std::fputs("anear: a task ended badly or stalled, and there is no memory to say more\n", stderr);
+  }
+}
+
 void Reporter::report(const TaskError& error) noexcept {
-  if (handler_) {
+  if (on_error_) {
     try {
-      handler_(error);
+      on_error_(error);
       return;
     } catch (...) {
-      print({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_error"});
+      print(TaskError{.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_error"});
     }
   }
   print(error);
+}
+
+void Reporter::report_stall(const Stall& stall) noexcept {
+  if (on_stall_) {
+    try {
+      on_stall_(stall);
+      return;
+    } catch (...) {
+      report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_stall"});
+    }
+  }
+  print(stall);
 }
 
 bool Reporter::may_print() noexcept {
@@ -54,17 +86,9 @@ bool Reporter::may_print() noexcept {
   return true;
 }
 
-void Reporter::print(const TaskError& error) noexcept {
-  if (!may_print()) return;
-  try {
-    std::fprintf(stderr, "%s\n", describe(error).c_str());
-  } catch (const std::bad_alloc&) {
-    std::fprintf(stderr, "anear: a task ended with E%d\n", error.code.value());
-  }
-}
-
 void Reporter::print_skipped() noexcept {
-  if (skipped_ > 0) std::fprintf(stderr, "anear: %" PRIu64 " more tasks ended badly\n", std::exchange(skipped_, 0));
+  if (skipped_ > 0)
+    std::fprintf(stderr, "anear: %" PRIu64 " more tasks ended badly or stalled\n", std::exchange(skipped_, 0));
 }
 
 }  // namespace anear::detail

@@ -1,4 +1,4 @@
-// Where bad endings go that no future observed.
+// Where bad endings go that no future observed, and stalls.
 #pragma once
 
 #include <anear/options.hpp>
@@ -10,20 +10,23 @@ namespace anear::detail {
 /// Thread-safe.
 class Reporter {
  public:
-  /// Without a handler, errors go to stderr: ten lines a second, and a count of the rest.
-  explicit Reporter(std::function<void(const TaskError&)> handler = {}) : handler_(std::move(handler)) {}
+  /// Without a handler, reports go to stderr: ten lines a second, and a count of the rest.
+  Reporter() = default;
+  explicit Reporter(const Options& options) : on_error_(options.on_error), on_stall_(options.on_stall) {}
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
   ~Reporter() { print_skipped(); }
 
   void report(const TaskError& error) noexcept;
+  void report_stall(const Stall& stall) noexcept;
 
  private:
   bool may_print() noexcept;
-  void print(const TaskError& error) noexcept;
+  void print(const auto& event) noexcept;
   void print_skipped() noexcept;
 
-  const std::function<void(const TaskError&)> handler_;
+  const std::function<void(const TaskError&)> on_error_;
+  const std::function<void(const Stall&)> on_stall_;
   std::mutex mutex_;
   TimePoint second_ends_;
   int lines_left_ = 0;

@@ -17,6 +17,11 @@ Runtime::~Runtime() {
   }
 }
 
+Result<Group> Runtime::group(GroupOptions options) {
+  const Result<GroupId> opened = core_->groups.open(std::move(options));
+  return opened ? Result<Group>(Group(core_, *opened)) : Result<Group>::failure(opened.error());
+}
+
 Result<void> Runtime::wait_idle(Duration timeout) { return core_->wait_idle(timeout); }
 Result<void> Runtime::shutdown(Duration timeout) { return core_->shutdown(timeout); }
 std::stop_token Runtime::draining() const { return core_->draining(); }

@@ -1,8 +1,10 @@
-// The counts behind `Stats`. Each worker keeps its own.
+// The counts behind `Stats`. Each worker keeps its own, and so does each node.
 #pragma once
 
 #include <anear/detail/sync.hpp>
 #include <anear/task_state.hpp>
+
+#include <array>
 
 namespace anear::detail {
 
@@ -22,21 +24,39 @@ struct alignas(apart) Tally {
   Counter failed;
   Counter cancelled;
   Counter expired;
+  Counter timed_out;
+  Counter overruled;  ///< returned after its timeout had ended it
   Counter late;
   Counter retired;  ///< ended, and its observers too
   Counter steals_local;
   Counter steals_remote;
   Counter morsels_local;
   Counter morsels_remote;
+  Counter yield_checks;
 
   Counter& of(TaskState ending) noexcept {
     switch (ending) {
       case TaskState::failed: return failed;
       case TaskState::cancelled: return cancelled;
       case TaskState::expired: return expired;
+      case TaskState::timed_out: return timed_out;
       default: return completed;
     }
   }
+
+  /// Stands still only while one job runs without a break.
+  [[nodiscard]] std::uint64_t progress() const noexcept {
+    return started.read() + retired.read() + steals_local.read() + steals_remote.read() + yield_checks.read();
+  }
+};
+
+/// A node's tasks that were ended by others than the worker that ran them.
+struct alignas(apart) OutsideTally {
+  Atomic<std::uint64_t>& of(TaskState ending) noexcept { return endings[static_cast<std::size_t>(ending)]; }
+
+  std::array<Atomic<std::uint64_t>, static_cast<std::size_t>(TaskState::timed_out) + 1> endings{};
+  Atomic<std::uint64_t> chores{0};   ///< alarms that have fired
+  Atomic<std::uint64_t> settled{0};  ///< dismissals and chores that are over, observers and all
 };
 
 }  // namespace anear::detail

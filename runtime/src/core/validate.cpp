@@ -1,5 +1,8 @@
 #include "core/validate.hpp"
 
+#include <anear/detail/fair_share.hpp>
+#include <anear/detail/machine.hpp>
+
 namespace anear::detail {
 namespace {
 
@@ -16,6 +19,28 @@ void require_within(const char* field, Number value, Number least, Number most, 
 template <typename Enum>
 void require_named(const char* field, Enum value, Enum last) {
   if (value > last) fail(Errc::invalid_option, std::string(field) + " is out of range: use one of its names");
+}
+
+void require_a_millisecond(const char* field, Duration value, const char* forever_means) {
+  if (value.nanoseconds() >= std::chrono::milliseconds(1)) return;
+  fail(Errc::invalid_option,
+       std::string(field) + " is under 1 ms: give more, or Duration::forever() to " + forever_means);
+}
+
+void require_positive(const char* field, std::optional<std::size_t> value) {
+  if (value == 0) fail(Errc::invalid_option, std::string(field) + " is 0: give more, or leave it out");
+}
+
+void validate_growth(const Options& options) {
+  const Nanos grow_after = options.grow_after.nanoseconds();
+  if (grow_after < std::chrono::milliseconds(1) || grow_after > std::chrono::hours(1)) {
+    fail(Errc::invalid_option, "grow_after is out of range: use 1 ms to 1 h");
+  }
+  require_a_millisecond("retire_after", options.retire_after, "never retire");
+  require_a_millisecond("stall_after", options.stall_after, "report none");
+  require_within<std::size_t>("grow_depth", grow_depth(options), 1, options.queue_depth, ", which is queue_depth");
+  require_within<std::size_t>("retire_depth", retire_depth(options), 1, grow_depth(options), ", which is grow_depth");
+  require_within<std::size_t>("max_blocking_threads", options.max_blocking_threads, 1, most_workers);
 }
 
 void validate(const ThreadOptions& threads) {
@@ -42,11 +67,27 @@ Options validated(Options options) {
   require_within<std::size_t>("queue_depth", options.queue_depth, 1, deepest_queue);
   require_within<std::size_t>("shed_depth", options.shed_depth.value_or(0), 0, options.queue_depth,
                               ", which is queue_depth");
-  if (options.trim_after.nanoseconds() < std::chrono::milliseconds(1)) {
-    fail(Errc::invalid_option, "trim_after is under 1 ms: give more, or Duration::forever() to never trim");
+  require_within<std::size_t>("critical_reserve", options.critical_reserve, 0, options.queue_depth - 1,
+                              ", which is less than queue_depth");
+  require_a_millisecond("trim_after", options.trim_after, "never trim");
+  if (options.promote_after.nanoseconds() < std::chrono::microseconds(1)) {
+    fail(Errc::invalid_option, "promote_after is under 1 us: give more, or Duration::forever() to never promote");
   }
+  require_positive("max_groups", options.max_groups);
+  validate_growth(options);
   validate(options.threads);
   return options;
+}
+
+void validate(const GroupOptions& options) {
+  require_within<std::uint32_t>("shares", options.shares.value_or(1), 1, most_shares);
+  require_positive("max_queued", options.max_queued);
+  require_positive("max_running", options.max_running);
+  require_named("max_priority", options.max_priority, Priority::low);
+  if (options.cpu_budget.nanoseconds().count() <= 0) {
+    fail(Errc::invalid_option, "cpu_budget is not positive: give more, or leave it out");
+  }
+  require_a_millisecond("idle_ttl", options.idle_ttl, "keep it open");
 }
 
 }  // namespace anear::detail

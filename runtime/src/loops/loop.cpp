@@ -19,7 +19,7 @@ Grain grain_for(const LoopPlan& plan, std::size_t workers) noexcept {
 struct Loop {
   Loop(const LoopPlan& given, LoopBody& loop_body, Worker& caller)
       : body(loop_body),
-        grain(grain_for(given, caller.core.workers.size())),
+        grain(grain_for(given, caller.core.present_workers.load(relaxed))),
         over_array(!given.stripes.nodes.empty()),
         takes_chunks(given.takes_chunks),
         reduces(given.reduces),
@@ -117,7 +117,7 @@ class Shift {
   }
 
   void invite() {
-    if (worker_.forks.holds(invitation_) || worker_.core.workers.size() == 1) return;
+    if (worker_.forks.holds(invitation_) || worker_.works_alone()) return;
     if ((own_ == nullptr || own_->left() == 0) && !loop_.shares.any_left()) return;
     ScopeJob& job = allocate_child(scope_);
     job.storage.emplace<Invitation>(Invitation{&loop_, own_ != nullptr ? own_ : near_, &loop_.body, &worker_});

@@ -162,8 +162,8 @@ void NodeHeap::give(std::size_t size, std::size_t alignment, std::span<void* con
 }
 
 void NodeHeap::note_free() noexcept {
-  // Precedes the notification, and pairs with `wants_trim`. A stale `freed` leaves a whole wait before the trim.
-  if (use_.load(relaxed) != Use::freed && use_.exchange(Use::freed, seq_cst) == Use::trimmed) space_->freed.notify();
+  // Precedes the ring, and pairs with `wants_trim`. A stale `freed` leaves a whole wait before the trim.
+  if (use_.load(relaxed) != Use::freed && use_.exchange(Use::freed, seq_cst) == Use::trimmed) space_->supervisor.ring();
 }
 
 void NodeHeap::let_go(std::size_t bytes) noexcept {

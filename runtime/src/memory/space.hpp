@@ -58,8 +58,8 @@ class Space : public std::enable_shared_from_this<Space> {
   [[nodiscard]] std::error_code denial() const noexcept { return {denial_.load(relaxed), std::generic_category()}; }
   [[nodiscard]] const std::vector<unsigned>& worker_nodes() const noexcept { return worker_nodes_; }
 
-  /// Notified when a heap comes to have something to trim.
-  Signal freed;
+  /// It is here because a heap rings it, and may outlive the runtime.
+  Doorbell supervisor;
 
  private:
   friend Region;

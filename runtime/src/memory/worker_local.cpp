@@ -2,12 +2,10 @@
 
 #include "core/core.hpp"
 
-#include <anear/this_task.hpp>
-
 namespace anear::detail {
 
 LocalLists::LocalLists(Runtime& runtime)
-    : lists(Core::of(runtime).workers.size()), space_(Core::of(runtime).memory.space()) {}
+    : lists(Core::of(runtime).layout.most_threads()), space_(Core::of(runtime).memory.space()) {}
 
 LocalLists::Found LocalLists::find() {
   const auto& worker = static_cast<Worker&>(context_for("WorkerLocal::local"));
@@ -19,6 +17,6 @@ LocalLists::Found LocalLists::find() {
   return found;
 }
 
-NodeMemory* LocalLists::memory() { return this_task::memory(); }
+NodeMemory* LocalLists::memory() { return &Worker::current()->heap(); }
 
 }  // namespace anear::detail

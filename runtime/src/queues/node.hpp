@@ -1,11 +1,14 @@
-// Everything that the workers of one NUMA node share.
+// Everything that the workers of one NUMA node share. The blocking threads have a node of their own, the last.
 #pragma once
 
+#include "core/tally.hpp"
+#include "groups/line.hpp"
 #include "memory/memories.hpp"
 #include "queues/backlog.hpp"
 #include "queues/cost_table.hpp"
 #include "queues/node_queue.hpp"
 #include "queues/slot_pool.hpp"
+#include "tasks/extras.hpp"
 
 #include <vector>
 
@@ -14,24 +17,35 @@ namespace anear::detail {
 class Worker;
 
 struct Node {
-  Node(std::size_t node_index, unsigned kernel_number, std::size_t depth, const Atomic<bool>& paused,
+  Node(std::size_t node_index, const Layout& layout, const Options& options, const Atomic<bool>& paused,
        Memories& memories)
       : index(node_index),
-        number(kernel_number),
-        pool(SlotPool::create(depth, memories.space(), number)),
+        blocking(index == layout.queues().size()),
+        account(blocking ? 0 : index),
+        number(layout.number_of(account)),
+        pool(SlotPool::create(options.queue_depth, memories.space(), number)),
         memory(memories.heap(number, Pages::normal)),
-        queue(depth, paused, memories.fixed(index)) {}
+        queue(options.queue_depth * (layout.promotes() ? 2 : 1), paused, memories.fixed(account)),
+        alarms(memories.space()->supervisor) {}
 
   const std::size_t index;  ///< among the nodes that have workers
+  const bool blocking;
+  const std::size_t account;  ///< whose credits and memory it uses
   const unsigned number;
   const SlotPool::Owner pool;
   NodeMemory& memory;
-  std::vector<Worker*> workers;
+  std::vector<Worker*> workers;   ///< with or without a thread. No blocking thread is listed
   std::vector<Node*> neighbours;  ///< nearest first
+
+  Atomic<std::size_t> threads{0};   ///< that serve it now
+  Atomic<std::size_t> starting{0};  ///< threads that are on their way
 
   NodeQueue queue;
   Backlog backlog;
   CostTable costs;
+  alignas(apart) Alarms<Extras> alarms;
+  alignas(apart) std::array<Line, 4> lines{Line(*this), Line(*this), Line(*this), Line(*this)};  ///< by rank
+  OutsideTally outside;
 
   // This node's entry in the root of the heap, which every worker reads before each start. Unlike the head key, these
   // stand still under a steady load: they are only lowered, until a worker that they misled resets them.

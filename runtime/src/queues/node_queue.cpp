@@ -41,10 +41,10 @@ class NodeQueue::Sorted {
   std::lock_guard<Mutex> lock_;
 };
 
-// Twice the depth, so that a full heap is at least half husks and sweeping them out pays.
-NodeQueue::NodeQueue(std::size_t depth, const Atomic<bool>& paused, std::pmr::memory_resource& memory)
+// Twice the live entries, so that a full heap is at least half husks and sweeping them out pays.
+NodeQueue::NodeQueue(std::size_t entries, const Atomic<bool>& paused, std::pmr::memory_resource& memory)
     : paused_(paused),
-      heap_capacity_(2 * depth),
+      heap_capacity_(2 * entries),
       movable_(heap_capacity_ + ready_capacity, memory),
       bound_(heap_capacity_, memory) {}
 
@@ -90,7 +90,7 @@ bool NodeQueue::drain_intake() noexcept {
       }
       lane.heap.push({task->key(), next_sequence_++, task});
       lane.best_arrival = std::min(lane.best_arrival, task->key());
-      last_had_terms_ = task->has_terms;
+      last_had_terms_ = task->has_terms();
     }
   }
   return total > 0;

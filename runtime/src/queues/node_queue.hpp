@@ -21,8 +21,8 @@ enum class Reach : std::uint8_t { movable, all };
 /// Thread-safe.
 class NodeQueue {
  public:
-  /// No more than `depth` live tasks are ever inside. Nothing leaves while `paused`.
-  NodeQueue(std::size_t depth, const Atomic<bool>& paused, std::pmr::memory_resource& memory);
+  /// No more than that many live `entries` are ever inside. Nothing leaves while `paused`.
+  NodeQueue(std::size_t entries, const Atomic<bool>& paused, std::pmr::memory_resource& memory);
 
   void push(TaskRecord& task) noexcept;
 

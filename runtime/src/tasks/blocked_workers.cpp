@@ -4,6 +4,8 @@
 
 #include "core/core.hpp"
 
+#include <ranges>
+
 namespace anear::detail {
 
 /// Marks the frame, those beneath it on its stack, and those that wait for any of them. None of these can be popped,
@@ -17,13 +19,26 @@ void BlockedWorkers::hold(const Frame& frame) noexcept {
   }
 }
 
+std::size_t BlockedWorkers::held_permits(const GroupState& group) const noexcept {
+  std::size_t permits = 0;
+  for (const Frame& frame : held_ | std::views::join) {
+    const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
+    if (member != nullptr && &member->group == &group && member->has_permit) ++permits;
+  }
+  return permits;
+}
+
 bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {
   const TaskRecord& task = wait.task;
   if (task.completion.ended()) return false;
   if (task.completion.claimed()) {
     return std::ranges::any_of(held_, [&](auto frames) { return std::ranges::count(frames, &task, &Frame::task) > 0; });
   }
+  if (wait.needs_permit && held_permits(member_of(task)->group) >= member_of(task)->max_running) return true;
   if (wait.may_run_in_place) return false;
+  if (core.home_of(task).blocking) {
+    return std::ranges::none_of(std::span(held_).subspan(core.workers.size()), &std::span<const Frame>::empty);
+  }
   const auto is_held = [this](const auto& worker) { return !held_[worker->index].empty(); };
   return task.bound() ? std::ranges::all_of(core.home_of(task).workers, is_held)
                       : std::ranges::all_of(core.workers, is_held);

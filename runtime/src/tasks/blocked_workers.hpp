@@ -21,6 +21,7 @@ class BlockedWorkers {
     TaskRecord& task;
     bool timed;
     bool may_run_in_place;  ///< once the runtime resumes
+    bool needs_permit;      ///< of its task's `max_running`
     bool may_fail;
     bool gives_way = false;  ///< read it after `leave`: the wait must fail, to break a cycle
     bool stuck = false;
@@ -40,6 +41,7 @@ class BlockedWorkers {
  private:
   [[nodiscard]] bool is_stuck(const Core& core, Wait& wait) noexcept;
   [[nodiscard]] bool waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept;
+  [[nodiscard]] std::size_t held_permits(const GroupState& group) const noexcept;
   void hold(const Frame& frame) noexcept;
   void break_cycle(const Core& core, Wait& wait) noexcept;
 

@@ -6,7 +6,7 @@ namespace anear::detail {
 namespace {
 
 void report(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept {
-  const TaskError error{code, std::move(exception), task.type->has_future ? task.id : 0, task.name()};
+  const TaskError error{code, std::move(exception), id_of(task), text_of(name_slot(task))};
   if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) {
     core->reporter.report(error);
   } else {
@@ -26,7 +26,7 @@ void run_observers(const TaskRecord& task, Observer* observer) noexcept {
 }
 
 std::exception_ptr take_exception(TaskRecord& task) noexcept {
-  return std::exchange(task.storage.get<std::exception_ptr>(), nullptr);
+  return task.ending.threw() ? std::exchange(task.storage.get<std::exception_ptr>(), nullptr) : nullptr;
 }
 
 /// For whoever comes second: the task's end or its future's departure.
@@ -35,14 +35,48 @@ void dispose_of_outcome(TaskRecord& task) noexcept {
     task.type->drop_value(task);
     return;
   }
-  if (!task.observed) report(task, task.ending.code(), take_exception(task));
-  task.storage.destroy<std::exception_ptr>();
+  const bool was_asked_for = task.completion.cancelled() && task.ending.code() == Errc::cancelled;
+  if (!task.observed && !was_asked_for) report(task, task.ending.code(), take_exception(task));
+  if (task.ending.threw()) task.storage.destroy<std::exception_ptr>();
 }
+
+constexpr TaskType no_task{};
 
 }  // namespace
 
+TaskRecord& make_stand_in(void* slot, Form form) noexcept {
+  TaskRecord& entry = *::new (slot) TaskRecord;
+  entry.type = &no_task;
+  entry.form = form;
+  return entry;
+}
+
+TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker) noexcept {
+  if (entry.form == Form::turn) return Line::of(entry).serve(core, entry, taker);
+  TaskRecord& task = *entry.storage.get<TaskRecord*>();
+  free_slot(&entry);
+  return redeem(core, task, taker);
+}
+
+bool discard_if_husk(TaskRecord& entry) noexcept {
+  if (entry.form == Form::turn) return Line::of(entry).discard_if_surplus(entry);
+  TaskRecord& task = entry.form == Form::proxy ? *entry.storage.get<TaskRecord*>() : entry;
+  if (!task.is_husk()) return false;
+  if (&task != &entry) free_slot(&entry);
+  let_go(task);
+  return true;
+}
+
+bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
+  Extras* extras = task.extras();
+  if (extras == nullptr) return true;
+  if (extras->watched) core.home_of(task).alarms.clear(*extras);
+  if (extras->member != nullptr) Line::finish(core, *extras->member);
+  return extras->timeout_at == never || task.completion.decide();
+}
+
 void leave_backlog(Node& home, const TaskRecord& task) noexcept {
-  if (task.has_terms) home.backlog.remove(level_of(task.terms.key), task.terms.mean_cost);
+  if (task.has_terms()) home.backlog.remove(level_of(task.terms.key), task.terms.mean_cost);
   if (home.backlog.any_standing()) {
     const Key next = home.queue.best_key(Reach::all);
     home.backlog.ran_empty_above(next == no_key ? level_count : level_of(next));
@@ -56,7 +90,7 @@ void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noe
   }
   task.ending = ending;
   // Moved, not copied: ThreadSanitizer cannot see an exception's reference count, so only one thread may hold it.
-  if (!ending.good()) task.storage.emplace<std::exception_ptr>(std::move(exception));
+  if (ending.threw()) task.storage.emplace<std::exception_ptr>(std::move(exception));
   const Completion::Audience audience = task.completion.end();
   if (audience.observers) run_observers(task, task.observers);
   if (!audience.future) dispose_of_outcome(task);
@@ -71,7 +105,12 @@ void free_slot(void* slot) noexcept {
 }
 
 void free_task(TaskRecord& task) noexcept {
-  if (task.has_terms && task.terms.name != nullptr) free_slot(task.terms.name);
+  if (char* name = name_slot(task)) free_slot(name);
+  if (Extras* extras = task.extras()) [[unlikely]] {
+    if (extras->member != nullptr) free_slot(extras->member);
+    std::destroy_at(extras);
+    free_slot(extras);
+  }
   free_slot(&task);
 }
 

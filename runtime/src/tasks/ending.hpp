@@ -7,26 +7,37 @@
 
 namespace anear::detail {
 
-/// For whoever popped the task. True if it is theirs to end; either way they must then call `leave_queue`.
-inline bool claim_from_queue(TaskRecord& task) noexcept { return !task.type->has_future || task.completion.claim(); }
-
-/// For whoever claimed the task.
-void leave_backlog(Node& home, const TaskRecord& task) noexcept;
-
-/// Publishes the ending and tells the observers, or `on_error`. The callable must be gone.
-void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noexcept;
+/// A queue entry that is no task, in this slot. Its key, place and storage are left to fill.
+TaskRecord& make_stand_in(void* slot, Form form) noexcept;
 
 void free_task(TaskRecord& task) noexcept;
 
-inline void leave_queue(TaskRecord& task) noexcept {
-  if (!task.type->has_future || task.completion.queue_lets_go()) free_task(task);
+/// For the queue, and for whoever called `hold`.
+inline void let_go(TaskRecord& task) noexcept {
+  if (!task.is_shared() || task.completion.holder_lets_go()) free_task(task);
 }
 
-/// Runs none of the user's code, so it is safe under a lock.
-inline bool discard_if_husk(TaskRecord& task) noexcept {
-  if (!task.is_husk()) return false;
-  leave_queue(task);
-  return true;
+TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker) noexcept;
+
+/// For whoever popped an entry. Gives the task that they must now end and `let_go`, or null.
+inline TaskRecord* redeem(Core& core, TaskRecord& entry, const Node& taker) noexcept {
+  if (entry.form > Form::extras) [[unlikely]] {
+    return redeem_stand_in(core, entry, taker);
+  }
+  if (!entry.is_shared() || entry.completion.claim()) return &entry;
+  let_go(entry);
+  return nullptr;
 }
+
+/// Frees an entry that has nothing left to start. It runs none of the user's code, so it is safe under a queue's lock.
+bool discard_if_husk(TaskRecord& entry) noexcept;
+
+// The rest are for whoever claimed the task, in this order.
+
+void leave_backlog(Node& home, const TaskRecord& task) noexcept;
+/// Once the callable is gone. False if the task's timeout has ended it already.
+bool finish_with_extras(Core& core, TaskRecord& task) noexcept;
+/// Publishes the ending and tells the observers, or `on_error`.
+void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noexcept;
 
 }  // namespace anear::detail

@@ -1,33 +1,14 @@
 // The way in: a task is placed, judged, given a credit and a slot, and queued.
 #include "core/core.hpp"
+#include "tasks/destination.hpp"
 #include "tasks/ending.hpp"
+#include "tasks/prospects.hpp"
+#include "tasks/stopping.hpp"
 #include "workers/spin.hpp"
 
 #include <algorithm>
 
 namespace anear::detail {
-
-/// A `Place`, with an address turned into its node.
-struct PlaceAccess {
-  PlaceAccess(const Place& place, const Core& core) noexcept {
-    if (place.kind_ == Place::Kind::submitter) return;
-    const std::optional<unsigned> named =
-        place.kind_ == Place::Kind::near ? node_near(place.address_, core) : place.node_;
-    if (!named) return;
-    placement = place.kind_ == Place::Kind::only ? Placement::bound : Placement::preferred;
-    node = *named;
-  }
-
-  [[gnu::noinline]] static std::optional<unsigned> node_near(const void* address, const Core& core) noexcept {
-    if (core.layout.topology().nodes().size() == 1) return std::nullopt;
-    const std::optional<unsigned> holder = core.memory.space()->node_of(address);
-    return holder && core.layout.find_queue(*holder) ? holder : std::nullopt;
-  }
-
-  Placement placement = Placement::anywhere;
-  unsigned node = 0;
-};
-
 namespace {
 
 constexpr std::size_t longest_name = slot_size - 1;
@@ -35,46 +16,6 @@ constexpr Nanos longest_pause = std::chrono::microseconds(200);
 /// Of tasks this short, one in `tiny_sample` stands for all in the backlog, which spares the rest two atomic writes.
 constexpr float tiny_cost_ns = 1000;
 constexpr std::uint64_t tiny_sample = 16;
-
-/// The answers to admission's questions, for one task.
-class Prospects {
- public:
-  Prospects(Core& core, Node& home, Key key, bool bound, std::uint64_t own_credits)
-      : core_(core), home_(home), key_(key), bound_(bound), own_credits_(own_credits) {}
-
-  bool level_clears_within(float budget) {
-    const std::size_t level = level_of(key_);
-    const float work = budget * workers_of(home_);
-    if (home_.backlog.upper_bound(level) <= work || home_.backlog.up_to(level) <= work) return true;
-    if (bound_ || home_.neighbours.empty()) return false;
-    // Other nodes relieve this one when they run out of work of their own.
-    float everywhere = 0;
-    for (const auto& node : core_.nodes) everywhere += node->backlog.up_to(level);
-    return everywhere <= budget * static_cast<float>(core_.workers.size());
-  }
-
-  [[nodiscard]] bool has_idle_worker() const {
-    if (core_.paused()) return false;
-    if (core_.caller_driven()) return core_.credits.in_use() == own_credits_ && !core_.caller.busy();
-    const auto has_idle = [this](const Node* node) { return core_.sleepers.has_idle(node->index); };
-    return has_idle(&home_) || (!bound_ && std::ranges::any_of(home_.neighbours, has_idle));
-  }
-
-  Nanos standing_for(TimePoint now) { return home_.backlog.standing_for(level_of(key_), now); }
-
-  bool more_urgent_clears_within(float budget) {
-    return home_.queue.work_ahead_is_within(key_, budget * workers_of(home_));
-  }
-
- private:
-  static float workers_of(const Node& node) { return static_cast<float>(node.workers.size()); }
-
-  Core& core_;
-  Node& home_;
-  Key key_;
-  bool bound_;
-  std::uint64_t own_credits_;
-};
 
 CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
   if (name.empty() && !type.predicts_cost) return 0;
@@ -95,10 +36,16 @@ void validate(const TaskOptions& options) {
   }
 }
 
-void refund(Core& core, Node& home) noexcept {
-  core.credits.give_back(home.index);
+void refund(Core& core, Node& home, bool from_reserve) noexcept {
+  core.room.give_back(home.account, from_reserve);
   home.withdrawn.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
   core.progress.notify();
+}
+
+/// Frees what `make_record` made, or as much of it as there is.
+void unmake(TaskRecord& task) noexcept {
+  if (const Member* member = member_of(task); member != nullptr && member->turn != nullptr) free_slot(member->turn);
+  free_task(task);
 }
 
 /// One call of `submit`, up to the moment when its callable is stored.
@@ -109,53 +56,77 @@ class Submission {
         type_(type),
         options_(options),
         worker_(core.current_worker()),
-        place_(options.place, core),
-        home_(choose_home()) {}
+        place_(core, options, worker_),
+        home_(*place_.home),
+        priority_(options.priority) {}
 
   Admitted admit() {
     if (closed()) return refuse(Errc::shutting_down);
+    if (needs_extras()) [[unlikely]] {
+      return admit_with_extras();
+    }
     if (needs_terms()) {
+      validate(options_);
       draw_up_terms();
-      if (const Errc hopeless = judge(submitted_); hopeless != no_reason) return refuse(hopeless);
     }
-    if (!take_credit()) [[unlikely]] {
-      if (const Errc refusal = wait_for_credit(); refusal != no_reason) return refuse(refusal);
-    }
-    // Shutdown sees the credit, or this sees the shutdown.
-    if (closed()) [[unlikely]] {
-      refund(core_, home_);
-      return refuse(Errc::shutting_down);
-    }
+    if (const Errc refusal = win_credit(); refusal != no_reason) return refuse(refusal);
     return {&make_record(), {}};
   }
 
  private:
-  [[nodiscard]] Node& choose_home() const {
-    if (placed()) {
-      return *core_.nodes[core_.layout.queue_for_node(place_.node, bound())];
-    }
-    return worker_ != nullptr ? worker_->node : *core_.nodes[core_.layout.queue_for_this_thread()];
-  }
-
-  [[nodiscard]] bool placed() const { return place_.placement != Placement::anywhere; }
-  [[nodiscard]] bool bound() const { return place_.placement == Placement::bound; }
-  [[nodiscard]] bool sheddable() const { return options_.priority == Priority::low; }
-  [[nodiscard]] bool closed() const { return core_.phase() > (worker_ != nullptr ? Phase::draining : Phase::open); }
+  [[nodiscard]] bool closed() const { return core_.refuses(worker_); }
   [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
+  [[nodiscard]] bool has_timeout() const { return options_.timeout.nanoseconds() != Nanos::max(); }
+  [[nodiscard]] bool may_be_promoted() const { return core_.layout.promotes() && priority_ != Priority::critical; }
+  [[nodiscard]] bool drops_on_miss() const { return demand_.deadline != never && options_.on_miss == OnMiss::drop; }
 
   [[nodiscard]] bool needs_terms() const {
-    return options_.deadline || options_.priority != Priority::normal || options_.cost || !options_.name.empty() ||
-           placed() || is_costed(plain_key);
+    return options_.deadline || priority_ != Priority::normal || options_.cost || !options_.name.empty() ||
+           place_.placed() || is_costed(plain_key);
+  }
+
+  [[nodiscard]] bool needs_extras() const {
+    return has_timeout() || options_.group || type_.takes_token || may_be_promoted();
+  }
+
+  [[gnu::noinline]] Admitted admit_with_extras() {
+    validate(options_);
+    if (options_.timeout.nanoseconds().count() <= 0) return refuse(Errc::timed_out);
+    submitted_ = core_.now();
+    if (const Errc refusal = options_.group ? enter_group() : no_reason; refusal != no_reason) return refuse(refusal);
+    const auto leave = [](GroupState* group) { group->withdraw(); };
+    std::unique_ptr<GroupState, decltype(leave)> unless_queued(group_);
+
+    if (group_ != nullptr) priority_ = std::max(priority_, group_->options().max_priority);
+    draw_up_terms();
+    if (group_ != nullptr) lane_ = &group_->lane(home_, rank_of(key_), group_->options().shares.has_value());
+    if (const Errc refusal = win_credit(); refusal != no_reason) return refuse(refusal);
+    TaskRecord& task = make_record();
+    undo_on_throw(&task, [&] { add_extras(task); });
+    std::ignore = unless_queued.release();
+    return {&task, {}};
+  }
+
+  /// Returns why it cannot, or sets the group.
+  Errc enter_group() {
+    const Groups::Named named = core_.groups.find(options_.group);
+    if (named.state == nullptr) return Errc::group_closed;
+    const auto try_enter = [&] { return named.state->admit(named.generation); };
+    const auto wait = [&](WaitLimit limit) {
+      return wait_until([&] { return named.state->has_answer(named.generation); }, named.state->changed, limit);
+    };
+    const Errc refusal = retry_while_full(try_enter, wait);
+    if (refusal == no_reason) group_ = named.state;
+    return refusal;
   }
 
   void draw_up_terms() {
-    validate(options_);
     has_terms_ = true;
-    const Key untimed_key = make_key(core_.options.order, options_.priority, {}, never);
+    const Key untimed_key = make_key(core_.options.order, priority_, {}, never);
     const bool learns = !options_.cost && (options_.deadline || !options_.name.empty() || is_costed(untimed_key));
-    if (options_.deadline || learns) submitted_ = core_.now();
+    if (submitted_ == never) submitted_ = options_.deadline || learns ? core_.now() : TimePoint();
     demand_.deadline = options_.deadline.resolve(submitted_);
-    key_ = make_key(core_.options.order, options_.priority, submitted_, demand_.deadline);
+    key_ = make_key(core_.options.order, priority_, submitted_, demand_.deadline);
     if (learns) kind_ = kind_of(type_, options_.name);
     if (kind_ != 0) demand_.cost = home_.costs.estimate(kind_, submitted_);
     if (options_.cost) {
@@ -164,8 +135,6 @@ class Submission {
     }
   }
 
-  [[nodiscard]] bool drops_on_miss() const { return demand_.deadline != never && options_.on_miss == OnMiss::drop; }
-
   Errc judge(TimePoint now) {
     if (!drops_on_miss()) return no_reason;
     // From now on, count the cost of whatever can stand ahead of a task like this one.
@@ -173,47 +142,77 @@ class Submission {
     for (std::size_t seen = core_.costed_levels.load(relaxed); seen < levels;) {
       core_.costed_levels.compare_exchange_weak(seen, levels, relaxed);
     }
-    return reason_to_refuse(demand_, now,
-                            Prospects(core_, home_, key_, bound(), ticket_ != Credits::no_ticket ? 1 : 0));
+    return reason_to_refuse(demand_, now, Prospects(core_, home_, lane_, key_, place_.bound(), credit_ ? 1 : 0));
   }
 
-  bool take_credit() {
-    ticket_ = core_.credits.take(home_.index, sheddable());
-    return ticket_ != Credits::no_ticket;
-  }
-
-  /// Returns why there is none, or sets the ticket.
-  [[gnu::noinline]] Errc wait_for_credit() {
-    if (sheddable() && core_.options.shed_depth != core_.options.queue_depth) return Errc::shed;
-    const Nanos patience = options_.wait_for_room.nanoseconds();
-    if (worker_ != nullptr || patience.count() <= 0) return Errc::queue_full;
-    const Nanos to_deadline = drops_on_miss() ? between(core_.now(), demand_.deadline) : Nanos::max();
-    const WaitLimit limit = limit_after(std::min(patience, to_deadline));
-    while (!take_credit()) {
-      const Waited waited = wait_for_room(limit);
-      if (closed()) return Errc::shutting_down;
-      if (waited == Waited::would_deadlock) return Errc::would_deadlock;
-      if (waited == Waited::timed_out) return to_deadline < patience ? Errc::deadline_expired : Errc::timed_out;
+  /// Returns why there is none, or sets the credit.
+  Errc win_credit() {
+    if (const Errc hopeless = judge(submitted_); hopeless != no_reason) return hopeless;
+    if (take_credit() != no_reason) [[unlikely]] {
+      if (const Errc refusal = wait_for_credit(); refusal != no_reason) return refusal;
     }
+    // Shutdown sees the credit, or this sees the shutdown.
+    if (closed()) [[unlikely]] {
+      refund(core_, home_, credit_.from_reserve);
+      return Errc::shutting_down;
+    }
+    return no_reason;
+  }
+
+  Errc take_credit() {
+    credit_ = core_.room.take(home_.account, priority_);
+    return credit_ ? no_reason : Errc::queue_full;
+  }
+
+  [[gnu::noinline]] Errc wait_for_credit() {
+    if (priority_ == Priority::low && core_.options.shed_depth != core_.options.queue_depth) return Errc::shed;
+    if (!may_wait()) return Errc::queue_full;
+    const Errc refusal =
+        retry_while_full([this] { return take_credit(); }, [this](auto limit) { return wait_for_room(limit); });
+    if (refusal != no_reason) return refusal;
     const Errc hopeless = judge(core_.now());
-    if (hopeless != no_reason) refund(core_, home_);
+    if (hopeless != no_reason) refund(core_, home_, credit_.from_reserve);
     return hopeless;
   }
 
-  Waited wait_for_room(WaitLimit limit) {
-    const auto over = [this] { return core_.credits.has_room() || closed(); };
-    if (has_passed(limit)) return Waited::timed_out;
+  [[nodiscard]] bool may_wait() const { return worker_ == nullptr && options_.wait_for_room.nanoseconds().count() > 0; }
+
+  /// Repeats `attempt` while it gives `queue_full`, for as long as the task's options allow.
+  Errc retry_while_full(auto attempt, auto wait) {
+    Errc refusal = attempt();
+    if (refusal != Errc::queue_full || !may_wait()) return refusal;
+    const TimePoint now = core_.now();
+    const TimePoint deadline =
+        options_.on_miss == OnMiss::drop ? options_.deadline.resolve(std::min(submitted_, now)) : never;
+    const TimePoint timeout_at = later(submitted_, options_.timeout.nanoseconds());
+    const auto until = [now](TimePoint time) { return time != never ? limit_after(between(now, time)) : no_limit; };
+    if (!patience_ends_) patience_ends_ = std::min(limit_after(options_.wait_for_room), until(timeout_at));
+    const WaitLimit limit = std::min(*patience_ends_, until(deadline));
+    for (; refusal == Errc::queue_full; refusal = attempt()) {
+      const Waited waited = has_passed(limit) ? Waited::timed_out : wait(limit);
+      if (closed()) return Errc::shutting_down;
+      if (waited == Waited::would_deadlock) return Errc::would_deadlock;
+      if (waited == Waited::timed_out) return limit < *patience_ends_ ? Errc::deadline_expired : Errc::timed_out;
+    }
+    return refusal;
+  }
+
+  Waited wait_until(auto has_room, Signal& signal, WaitLimit limit) {
+    const auto over = [&] { return has_room() || closed(); };
     if (core_.caller_driven()) return core_.caller.drive_until(over, limit);
+    return over() || signal.wait_until(over, limit) ? Waited::ended : Waited::timed_out;
+  }
+
+  Waited wait_for_room(WaitLimit limit) {
     // Trading single credits with the workers would slow them down, so let a small part of the queue drain first.
     const Nanos pause = std::min(static_cast<std::int64_t>(core_.options.queue_depth) * Nanos(4), longest_pause);
-    if (pause >= long_spin) {
+    if (!core_.caller_driven() && pause >= long_spin) {
       std::this_thread::sleep_until(std::min(limit, limit_after(pause)));
-    } else {
+    } else if (!core_.caller_driven()) {
       for (Spin spin(pause); spin.again();) {
       }
     }
-    if (over()) return Waited::ended;
-    return core_.credits.room().wait_until(over, limit) ? Waited::ended : Waited::timed_out;
+    return wait_until([this] { return core_.room.has_credit_for(priority_); }, core_.room.changed(), limit);
   }
 
   Admitted refuse(Errc reason) {
@@ -226,58 +225,89 @@ class Submission {
                                                           : home_.pool->allocate(has_terms_ || type_.has_future);
   }
 
-  TaskRecord& make_record() {
-    TaskRecord* task = nullptr;
-    char* name = nullptr;
+  void undo_on_throw(TaskRecord* task, auto step) {
     try {
-      task = ::new (allocate()) TaskRecord;
-      if (!options_.name.empty()) {
-        name = static_cast<char*>(allocate());
-        name[0] = static_cast<char>(options_.name.size());
-        std::ranges::copy(options_.name, name + 1);
-      }
+      step();
     } catch (...) {
-      if (task != nullptr) free_slot(task);
-      refund(core_, home_);
+      if (task != nullptr) unmake(*task);
+      refund(core_, home_, credit_.from_reserve);
       throw;
     }
+  }
+
+  TaskRecord& make_record() {
+    TaskRecord* task = nullptr;
+    undo_on_throw(nullptr, [&] { task = ::new (allocate()) TaskRecord; });
     task->type = &type_;
     task->placement = place_.placement;
-    task->has_terms = has_terms_;
-    if (has_terms_) {
-      const bool tiny = !demand_.declared && demand_.cost.mean < tiny_cost_ns;
-      const float sampled = ticket_ % tiny_sample == 0 ? float{tiny_sample} : 0.0F;
-      const float weight = tiny ? sampled : 1.0F;
-      task->terms = {.key = key_,
-                     .submitted = submitted_.time_since_epoch().count(),
-                     .deadline = demand_.deadline.time_since_epoch().count(),
-                     .name = name,
-                     .mean_cost = weight * demand_.cost.mean,
-                     .tail_cost = demand_.cost.tail,
-                     .kind = kind_,
-                     .node = static_cast<std::uint16_t>(place_.node),
-                     .drops_on_miss = drops_on_miss(),
-                     .cost_declared = demand_.declared};
-    }
+    if (has_terms_) write_terms(*task);
     if (type_.has_future) {
-      task->id = ticket_ * core_.nodes.size() + home_.index;
+      const std::size_t sources = core_.nodes.size() + 1;  // the reserve counts its own tickets
+      task->id = credit_.ticket * sources + (credit_.from_reserve ? sources - 1 : home_.index);
       task->observers = nullptr;
     }
     return *task;
+  }
+
+  void write_terms(TaskRecord& task) {
+    const bool tiny = !demand_.declared && demand_.cost.mean < tiny_cost_ns;
+    const float sampled = credit_.ticket % tiny_sample == 0 ? float{tiny_sample} : 0.0F;
+    const float weight = tiny ? sampled : 1.0F;
+    task.form = Form::terms;
+    task.terms = {.key = key_,
+                  .submitted = submitted_.time_since_epoch().count(),
+                  .deadline = demand_.deadline.time_since_epoch().count(),
+                  .name = nullptr,
+                  .mean_cost = weight * demand_.cost.mean,
+                  .tail_cost = demand_.cost.tail,
+                  .kind = kind_,
+                  .node = static_cast<std::uint16_t>(place_.node),
+                  .drops_on_miss = drops_on_miss(),
+                  .cost_declared = demand_.declared,
+                  .from_reserve = credit_.from_reserve};
+    if (options_.name.empty()) return;
+    undo_on_throw(&task, [&] { task.terms.name = static_cast<char*>(allocate()); });
+    task.terms.name[0] = static_cast<char>(options_.name.size());
+    std::ranges::copy(options_.name, task.terms.name + 1);
+  }
+
+  void add_extras(TaskRecord& task) {
+    Extras& extras = *::new (allocate()) Extras(task);
+    extras.name = task.terms.name;
+    task.terms.extras = &extras;
+    task.form = Form::extras;
+    if (!type_.has_future) task.completion.leave_early();
+    extras.timeout_at = later(submitted_, options_.timeout.nanoseconds());
+    if (may_be_promoted()) extras.promote_at = later(submitted_, core_.options.promote_after.nanoseconds());
+    if (type_.takes_token) extras.stop = std::stop_source();
+    if (type_.takes_token && drops_on_miss()) extras.stop_at = demand_.deadline;
+    extras.watched = type_.takes_token || extras.first_alarm() != never;
+    if (group_ == nullptr) return;
+
+    Member& member = *(extras.member = ::new (allocate()) Member(task, *group_, *lane_));
+    member.turn = &make_stand_in(allocate(), Form::turn);
+    member.cost = task.terms.mean_cost;
+    member.ceiling = group_->options().max_priority;
+    member.max_running = group_->options().max_running.value_or(0);
+    if (member.max_running != 0) task.terms.mean_cost = 0;  // what is held back is in nobody else's way
   }
 
   Core& core_;
   const TaskType& type_;
   const TaskOptions& options_;
   Worker* const worker_;
-  const PlaceAccess place_;
+  const Destination place_;
   Node& home_;
+  Priority priority_;
   bool has_terms_ = false;
-  TimePoint submitted_;
+  TimePoint submitted_ = never;
   Demand demand_;
   Key key_ = plain_key;
   CostTable::Kind kind_ = 0;
-  Credits::Ticket ticket_ = Credits::no_ticket;
+  Room::Credit credit_;
+  GroupState* group_ = nullptr;
+  Lane* lane_ = nullptr;
+  std::optional<WaitLimit> patience_ends_;
 };
 
 }  // namespace
@@ -288,15 +318,26 @@ class Submission {
 
 void withdraw(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
-  free_task(task);
-  refund(core, home);
+  const bool from_reserve = task.from_reserve();
+  if (const Member* member = member_of(task)) member->group.withdraw();
+  unmake(task);
+  refund(core, home, from_reserve);
 }
 
 [[gnu::flatten]] void enqueue(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
-  if (task.has_terms) home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
+  if (task.has_terms()) home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
   Worker* worker = core.current_worker();
-  if (worker != nullptr && &worker->node == &home) {
+  const bool is_local = worker != nullptr && &worker->node == &home;
+  if (Extras* extras = task.extras()) [[unlikely]] {
+    if (extras->member != nullptr) {
+      if (is_local) worker->flood.reset();
+      extras->member->lane.load(relaxed)->line.enter(core, *extras->member);
+      return;
+    }
+    start_watching(home, *extras);
+  }
+  if (is_local) {
     if (task.key() == plain_key && worker->keep(task)) return;
     worker->flood.reset();
   }

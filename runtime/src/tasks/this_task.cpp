@@ -9,12 +9,6 @@ using detail::Worker;
 
 Worker& worker_for(const char* call) { return static_cast<Worker&>(detail::context_for(call)); }
 
-unsigned node_of(const Worker& self) {
-  // Under `Execution::caller` the one worker stands in for those of every node.
-  const bool stands_in = self.core.caller_driven() && self.task().placement != detail::Placement::anywhere;
-  return stands_in ? self.task().terms.node : self.node.number;
-}
-
 }  // namespace
 
 bool stop_requested() { return worker_for("this_task::stop_requested").reason_to_stop() != detail::no_reason; }
@@ -27,13 +21,14 @@ void yield() { worker_for("this_task::yield").yield(); }
 
 TimePoint deadline() { return worker_for("this_task::deadline").task().demand().deadline; }
 
-unsigned node() { return node_of(worker_for("this_task::node")); }
+unsigned node() { return worker_for("this_task::node").node_number(); }
 
 std::size_t worker() { return worker_for("this_task::worker").index; }
 
 NodeMemory* memory() {
   const Worker& self = worker_for("this_task::memory");
-  return self.core.caller_driven() ? &self.core.memory.heap(node_of(self), Pages::normal) : &self.node.memory;
+  const detail::Member* member = member_of(self.task());
+  return member != nullptr ? member->group.ledger->on_node(self.node_number()) : &self.heap();
 }
 
 }  // namespace anear::this_task

@@ -1,5 +1,6 @@
 // Waiting for a future: on a worker, under `Execution::caller`, and anywhere else.
 #include "core/core.hpp"
+#include "tasks/stopping.hpp"
 #include "workers/spin.hpp"
 
 namespace anear::detail {
@@ -28,20 +29,35 @@ Waited block(TaskRecord& task, WaitLimit limit) noexcept {
 Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
   Core& core = worker.core;
   const bool may_run_here = worker.may_run_in_place(task);
+  const Member* member = member_of(task);
+  const bool needs_permit =
+      member != nullptr && member->max_running != 0 && !(may_run_here && worker.works_for(member->group));
   const auto ran_here = [&] {
-    if (!may_run_here || core.paused() || !task.completion.claim()) return false;
+    const Purpose purpose =
+        member == nullptr || member->max_running == 0 || needs_permit ? Purpose::run : Purpose::run_on_loan;
+    if (!may_run_here || core.paused() || !claim_out_of_turn(core, task, purpose)) return false;
     worker.start_in_place(task);
     return true;
+  };
+  const auto could_run_here = [&] {
+    return may_run_here && !core.paused() && !task.completion.claimed() &&
+           (!needs_permit || member->group.await_permit());
   };
   if (ran_here() || ends_soon(task)) return Waited::ended;
   if (core.caller_driven() && limit == no_limit && !task.completion.claimed()) return Waited::would_deadlock;
 
+  const bool ends_by_itself = limit != no_limit || (has_timeout(task) && !task.type->borrowed && !core.caller_driven());
   for (bool in_time = true; in_time && !task.completion.ended() && !ran_here();) {
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
-    BlockedWorkers::Wait wait{worker, task, limit != no_limit, may_run_here, !outlasts || !task.completion.claimed()};
+    BlockedWorkers::Wait wait{.worker = worker,
+                              .task = task,
+                              .timed = ends_by_itself,
+                              .may_run_in_place = may_run_here,
+                              .needs_permit = needs_permit,
+                              .may_fail = !outlasts || !task.completion.claimed()};
     if (!core.blocked.enter(core, wait)) return Waited::would_deadlock;
-    // From here on a resume nudges this wait; one that came before shows now.
-    if (!may_run_here || core.paused() || task.completion.claimed()) in_time = task.completion.sleep(prepared, limit);
+    // From here on a resume or a free permit nudges this wait; one that came before shows now.
+    if (!could_run_here()) in_time = task.completion.sleep(prepared, limit);
     core.blocked.leave(wait);
     if (wait.gives_way && !task.completion.ended()) return Waited::would_deadlock;
   }
@@ -69,9 +85,10 @@ Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept {
 
 Waited outlast_task(TaskRecord& task) noexcept {
   while (!task.completion.ended() && wait(task, no_limit, true) == Waited::would_deadlock) {
-    if (task.completion.claim()) {
+    const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock();
+    if (claim_out_of_turn(*core, task, Purpose::dismiss)) {
       task.observed = true;
-      SlotPool::of(&task).home.core.lock()->cancel(task);
+      dismiss(*core, task, Errc::cancelled);
       return Waited::would_deadlock;
     }
   }

@@ -16,10 +16,11 @@ Outcome call(TaskRecord& task) noexcept {
     task.type->run(task);
     return {};
   } catch (const Stopped& stopped) {
-    const bool expired = stopped.code() == Errc::deadline_expired;
-    return {expired ? Errc::deadline_expired : Errc::cancelled, std::current_exception()};
+    const bool names_ending = stopped.code() == Errc::deadline_expired || stopped.code() == Errc::over_budget;
+    return {{names_ending ? static_cast<Errc>(stopped.code().value()) : Errc::cancelled, true},
+            std::current_exception()};
   } catch (...) {
-    return {Errc::task_failed, std::current_exception()};
+    return {{Errc::task_failed, true}, std::current_exception()};
   }
 }
 
@@ -33,7 +34,7 @@ Outcome call_timed(const Core& core, Node& home, TaskRecord& task, TimePoint sta
   const Demand demand = task.terms.demand();
   if (task.terms.drops_on_miss && reason_to_evict(demand, start, true) != no_reason) {
     const bool has_idle_worker = !core.caller_driven() && core.sleepers.has_idle(home.index);
-    const bool others_wait = !has_idle_worker && home.queue.best_key(Reach::all) != no_key && core.credits.in_use() > 0;
+    const bool others_wait = !has_idle_worker && home.queue.best_key(Reach::all) != no_key && core.room.in_use() > 0;
     if (const Errc reason = reason_to_evict(demand, start, others_wait); reason != no_reason) return skip(task, reason);
   }
   Outcome outcome = call(task);
@@ -47,32 +48,87 @@ Outcome decide(const Core& core, Node& home, TaskRecord& task, TimePoint now) no
   if (core.phase() >= Phase::aborting) [[unlikely]] {
     return skip(task, Errc::cancelled);
   }
-  const bool timed = task.has_terms && (task.terms.kind != 0 || task.terms.demand().deadline != never);
+  const bool timed = task.has_terms() && (task.terms.kind != 0 || task.terms.demand().deadline != never);
   return timed ? call_timed(core, home, task, now != never ? now : core.now()) : call(task);
+}
+
+void count(Tally& tally, const TaskRecord& task, const Outcome& outcome) noexcept {
+  tally.of(outcome.ending.state()).bump();  // before the future is ready, so that its waiter sees the count
+  if (outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline) tally.late.bump();
+}
+
+bool has_timed_out(const Core& core, const Extras& extras) noexcept {
+  return extras.timeout_at != never && core.now() >= extras.timeout_at;
+}
+
+Errc reason_not_to_start(const Core& core, const Extras& extras) noexcept {
+  if (has_timed_out(core, extras)) return Errc::timed_out;
+  return extras.member != nullptr && extras.member->group.over_budget() ? Errc::over_budget : no_reason;
+}
+
+/// A task that only watches its token never asks about the budget, so an alarm has to tell it.
+void set_alarm_for_budget(const Core& core, Node& home, Extras& extras) noexcept {
+  if (!extras.task.type->takes_token || extras.member == nullptr || !extras.member->group.has_cpu_budget()) return;
+  if (home.blocking) return;  // its time on the clock says nothing of its CPU time
+  const TimePoint spent_at = later(core.now(), extras.member->group.cpu_left());
+  home.alarms.set(extras, [spent_at](Extras& self) {
+    self.stop_at = std::min(self.stop_at, spent_at);
+    return self.first_alarm();
+  });
 }
 
 }  // namespace
 
 bool Worker::may_run_in_place(const TaskRecord& task) const noexcept {
-  return can_nest() && (!task.bound() || &core.home_of(task) == &node);
+  return can_nest() && ((!task.bound() && !node.blocking) || &core.home_of(task) == &node);
+}
+
+bool Worker::works_for(const GroupState& group) const noexcept {
+  return std::ranges::any_of(std::span(frames_).first(depth_), [&](const Frame& frame) {
+    return member_of(*frame.task) != nullptr && &member_of(*frame.task)->group == &group;
+  });
 }
 
 [[gnu::flatten]] void Worker::start(TaskRecord& task, TimePoint& now) noexcept {
   Node& home = core.home_of(task);
   tally.started.bump();
   leave_backlog(home, task);
-  core.credits.give_back(node.index);
+  core.room.give_back(node.account, task.from_reserve());
   core.notify_callers();
-  {
+  if (task.form == Form::extras) [[unlikely]] {
+    run_with_extras(home, task, std::exchange(now, never));
+  } else {
     const Nested frame(*this, task, nullptr, lineage);
     Outcome outcome = decide(core, home, task, now);
-    tally.of(outcome.ending.state()).bump();  // before the future is ready, so that its waiter sees the count
-    if (outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline) tally.late.bump();
+    count(tally, task, outcome);
     // A future may have waiters and observers, which take time; another clock may jump.
     now = task.type->has_future || core.options.clock ? never : outcome.returned_at;
     end_task(task, outcome.ending, std::move(outcome.exception));
   }
   tally.retired.bump();
+}
+
+[[gnu::noinline]] void Worker::run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept {
+  Extras& extras = *task.extras();
+  {
+    const Nested frame(*this, task, nullptr, lineage);
+    set_alarm_for_budget(core, home, extras);
+    const Errc reason = reason_not_to_start(core, extras);
+    Outcome outcome = reason != no_reason ? skip(task, reason) : decide(core, home, task, now);
+    const auto discard = [&] {
+      if (std::exchange(outcome, {Errc::timed_out, nullptr}).ending.good()) task.type->drop_value(task);
+    };
+    if (has_timed_out(core, extras)) discard();
+    if (extras.member != nullptr) meter_.settle();
+    if (finish_with_extras(core, task)) {
+      count(tally, task, outcome);
+      end_task(task, outcome.ending, std::move(outcome.exception));
+    } else {
+      discard();
+      tally.overruled.bump();
+    }
+  }
+  if (extras.member != nullptr) extras.member->group.leave();
 }
 
 void Worker::start_in_place(TaskRecord& task) noexcept {
@@ -83,12 +139,13 @@ void Worker::start_in_place(TaskRecord& task) noexcept {
   core.notify_callers();
 }
 
-/// False if the entry was only a husk.
-bool Worker::run_queued(TaskRecord& task, TimePoint& now) noexcept {
-  const bool claimed = claim_from_queue(task);
-  if (claimed) start(task, now);
-  leave_queue(task);
-  return claimed;
+/// False if the entry had nothing to start.
+bool Worker::run_queued(TaskRecord& entry, TimePoint& now) noexcept {
+  TaskRecord* task = redeem(core, entry, node);
+  if (task == nullptr) return false;
+  start(*task, now);
+  let_go(*task);
+  return true;
 }
 
 }  // namespace anear::detail

@@ -26,7 +26,7 @@ Work Worker::stealable_forks() const noexcept {
 }
 
 void Worker::announce_forks(const Lineage& origin) const noexcept {
-  const Work work = stealable_forks();
+  const Work work = works_alone() ? Work::none : stealable_forks();
   if (work == Work::none) return;
   node.best_held_rank.lower(origin.rank());
   core.sleepers.announce(node.index, work);
@@ -110,18 +110,23 @@ void Worker::run_stolen(const Catch& stolen) noexcept {
   // What the job spawns on outer scopes is tagged with this frame, so it is run before the frame goes.
   const ForkDeque::Index floor = forks.mark();
   Job& job = *stolen.child.job;
+  // The frame goes before the latch opens, since the task may end at once.
   if (job.call == nullptr) {
     ScopeState& scope = *static_cast<ScopeJob&>(job).scope;
-    const Nested frame(*this, *Frame::of(scope.lineage)->task, &scope.latch, scope.lineage);
-    run_child(static_cast<ScopeJob&>(job));
-    run_own_children(floor);
+    {
+      const Nested frame(*this, *Frame::of(scope.lineage)->task, &scope.latch, scope.lineage);
+      run_child(static_cast<ScopeJob&>(job));
+      run_own_children(floor);
+    }
     count_child(scope, -1);
   } else {
     auto& half = static_cast<JoinJob&>(job);
     ForkLatch* latch = &half.latch;
-    const Nested frame(*this, *Frame::of(stolen.child.tag)->task, latch, stolen.child.tag);
-    half.error.emplace<std::exception_ptr>(exception_from(half));
-    run_own_children(floor);
+    {
+      const Nested frame(*this, *Frame::of(stolen.child.tag)->task, latch, stolen.child.tag);
+      half.error.emplace<std::exception_ptr>(exception_from(half));
+      run_own_children(floor);
+    }
     latch->add(-1);
     stolen.victim->fork_waiter_.wake(latch);
   }

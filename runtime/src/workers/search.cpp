@@ -1,5 +1,6 @@
 // How a worker chooses what to run next, and what it does when there is nothing.
 #include "core/core.hpp"
+#include "core/validate.hpp"
 #include "tasks/ending.hpp"
 
 namespace anear::detail {
@@ -13,7 +14,13 @@ constexpr std::uint32_t starts_between_looks = 16;
 constinit thread_local ForkContext* current_context = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
 
 Worker::Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence)
-    : ForkContext(has_heavy_fence), core(owner), node(home), index(worker_index), slots(*home.pool) {
+    : ForkContext(has_heavy_fence),
+      core(owner),
+      node(home),
+      index(worker_index),
+      slots(*home.pool),
+      retire_after_(index < core.layout.fixed_workers() ? Nanos::max() : core.options.retire_after.nanoseconds()),
+      meter_(core, node.blocking) {
   for (Frame& frame : frames_) frame.worker = this;
   blocks.by_heap.resize(core.memory.heaps().size());
 }
@@ -35,6 +42,7 @@ void Worker::serve() noexcept {
   current_context = this;
   while (Catch caught = search()) {
     core.sleepers.stop_searching(node.index, [this](std::size_t where) { return core.survey(where); });
+    core.supervisor.note_busy(node);
     for (; caught; caught = steal(false)) {
       TimePoint now = never;
       run(caught, now);
@@ -67,13 +75,16 @@ bool Worker::run(const Catch& caught, TimePoint& now) noexcept {
 }
 
 Nanos Worker::spin_budget(Nanos wanted) const noexcept {
-  if (core.options.idle == Idle::spin) return Nanos::max();
-  return core.layout.crowded() ? brief_spin : wanted;
+  if (node.blocking) return brief_spin;
+  if (core.options.idle == Idle::spin) return retire_after_;
+  return core.present_workers.load(relaxed) > core.layout.cpu_count() ? brief_spin : wanted;
 }
 
-/// Comes back empty only when the runtime stops.
+bool Worker::may_retire() const noexcept { return node.blocking || core.room.in_use() < retire_depth(core.options); }
+
+/// Comes back empty only when the runtime stops, or this worker is to retire.
 Worker::Catch Worker::search() noexcept {
-  for (;;) {
+  for (WaitLimit retire_at = no_limit;;) {
     Spin spin(spin_budget(spin_habit_.budget()));
     for (bool last = false; !last;) {
       last = !spin.again();
@@ -86,7 +97,11 @@ Worker::Catch Worker::search() noexcept {
       }
     }
     blocks.empty();
-    core.sleepers.park(node.index, index, [this](std::size_t where) { return core.survey(where); });
+    retire_at = std::min(retire_at, later(spin.started(), retire_after_));
+    if (!core.sleepers.park(node.index, index, [this](std::size_t where) { return core.survey(where); }, retire_at)) {
+      if (may_retire()) return {};
+      retire_at = no_limit;
+    }
     spin_habit_.slept(std::chrono::steady_clock::now() - spin.started());
   }
 }
@@ -113,7 +128,7 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
 /// The better of the node's head and the run queue's, whose key is `own`.
 [[gnu::always_inline]] inline TaskRecord* Worker::take_held(const NodeQueue::Head& head, Key own) noexcept {
   const Key held = std::min(own, head.best);
-  if (held == plain_key && ++starts_ % starts_between_looks == 0) {
+  if (held == plain_key && ++starts_ % starts_between_looks == 0 && !works_alone()) {
     if (TaskRecord* task = relieve_stuck_sibling()) return task;
   }
   // On a tie the run queue goes first: `keep` sees to it that its tasks are the older.

@@ -1,167 +1,186 @@
 #include "workers/threads.hpp"
 
 #include "core/core.hpp"
-
-#include <anear/detail/machine.hpp>
-
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <csignal>
+#include "workers/thread_setup.hpp"
 
 namespace anear::detail {
 namespace {
-
-constexpr std::size_t longest_thread_name = 15;
-
-std::string thread_name(const ThreadOptions& options, std::size_t index) {
-  return options.name + "-" + std::to_string(index);
-}
-
-/// A new thread inherits its creator's mask, so blocking here leaves no moment at which a worker takes a signal.
-class AsynchronousSignalsBlocked {
- public:
-  AsynchronousSignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
-  }
-  AsynchronousSignalsBlocked(const AsynchronousSignalsBlocked&) = delete;
-  AsynchronousSignalsBlocked& operator=(const AsynchronousSignalsBlocked&) = delete;
-  ~AsynchronousSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
-
-std::error_code apply_policy(const ThreadOptions& options) {
-  if (options.policy == ThreadPolicy::inherit) return {};
-  constexpr std::array policies{-1, SCHED_OTHER, SCHED_BATCH, SCHED_IDLE, SCHED_FIFO, SCHED_RR};
-  const int policy = policies[static_cast<std::size_t>(options.policy)];
-  const sched_param parameters{.sched_priority = policy == SCHED_FIFO || policy == SCHED_RR ? options.priority : 0};
-  int error = pthread_setschedparam(pthread_self(), policy, &parameters);
-  if (error == 0 && (policy == SCHED_OTHER || policy == SCHED_BATCH) &&
-      setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), options.priority) != 0) {
-    error = errno;
-  }
-  return {error, std::generic_category()};
-}
-
-/// Returns what was denied.
-std::vector<Loss> set_up(const Worker& worker) {
-  const Layout& layout = worker.core.layout;
-  const ThreadOptions& options = worker.core.options.threads;
-  std::vector<Loss> losses;
-  pthread_setname_np(pthread_self(), thread_name(options, worker.index).c_str());
-  if (const Machine& machine = Machine::of(layout.topology()); machine.is_this_machine) {
-    const bool has_its_mask = layout.plan().pinning == Pinning::none && worker.core.options.cpus.empty();
-    const std::error_code denied =
-        has_its_mask ? std::error_code{}
-                     : machine.bind_this_thread(mask_of(machine, layout.plan(), layout.plan().workers[worker.index]));
-    if (denied) losses.push_back({"pinning", denied, "the kernel may move workers between cores and nodes"});
-  }
-  if (const std::error_code denied = apply_policy(options)) {
-    losses.push_back({"thread policy", denied, "workers are not scheduled as threads.policy asks"});
-  }
-  if (options.on_start) options.on_start(worker.index);
-  return losses;
-}
-
-/// Gives the worker a stack on its node, above a guard. Returns 0 or an errno.
-int place_stack(const Worker& worker, Region& stack, pthread_attr_t& attributes) noexcept {
-  constexpr std::size_t guard = std::size_t{64} << 10;
-  std::size_t size = 0;
-  pthread_attr_getstacksize(&attributes, &size);
-  size = round_up(std::min(worker.core.options.threads.stack_size.value_or(size), too_many_bytes), page_bytes());
-  try {
-    stack = worker.core.memory.space()->place(guard + size, worker.node.number, PageSize::small);
-  } catch (const std::bad_alloc&) {
-    return ENOMEM;
-  }
-  if (mprotect(stack.bytes().data(), guard, PROT_NONE) != 0) return errno;
-  return pthread_attr_setstack(&attributes, stack.bytes().data() + guard, size);
-}
 
 void note(Status& status, const Loss& loss) {
   if (loss.feature == "pinning") status.pinning = Pinning::none;
   if (std::ranges::count(status.losses, loss.feature, &Loss::feature) == 0) status.losses.push_back(loss);
 }
 
+void report_failed_start(Core& core, const Node& node) noexcept {
+  const char* name = node.blocking ? "a new blocking thread" : "a new worker";
+  core.reporter.report({.code = Errc::spawn_failed, .exception = std::current_exception(), .name = name});
+}
+
 }  // namespace
 
-void Threads::start(Core& core) {
-  if (const std::string longest = thread_name(core.options.threads, core.workers.size() - 1);
-      longest.size() > longest_thread_name) {
-    fail(Errc::invalid_option, "threads.name makes '" + longest + "', and the kernel keeps 15 bytes: shorten it");
-  }
-  if (core.layout.topology().is_this_machine()) core.start_status.pinning = core.layout.plan().pinning;
-  for (const auto& worker : core.workers) threads_.push_back({*this, *worker});
+Threads::Threads(Core& core) : core_(core), blocking_workers_(core.layout.blocking_seats()) {
+  while (seats_.size() < core.layout.most_threads()) seats_.push_back({*this});
+}
+
+Threads::~Threads() = default;
+
+void Threads::start() {
+  check_thread_names(core_);
+  const Layout& layout = core_.layout;
+  if (layout.topology().is_this_machine()) core_.start_status.pinning = layout.plan().pinning;
   {
     const AsynchronousSignalsBlocked inherited;
-    for (Thread& thread : threads_) spawn(thread);
-    supervisor_.start(core);
+    for (std::size_t index = 0; index < layout.fixed_workers(); ++index) spawn(index);
+    try {
+      supervisor_ = std::thread([this] {
+        const Insiders::Entry inside(core_.insiders);
+        if (take_part_in_start([this] { return set_up_supervisor(core_); })) core_.supervisor.run();
+      });
+    } catch (const std::system_error& error) {
+      fail(Errc::spawn_failed, "the supervisor (" + error.code().message() + "): raise the limit on threads");
+    }
   }
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return set_up_ == threads_.size(); });
+  changed_.wait(lock, [&] { return set_up_ == layout.fixed_workers() + 1; });
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void Threads::spawn(Thread& thread) {
-  const auto entry = [](void* argument) -> void* {
-    auto& self = *static_cast<Thread*>(argument);
-    self.pool.run(self);
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  int error = place_stack(thread.worker, thread.stack, attributes);
-  if (error == 0) error = pthread_create(&thread.handle, &attributes, entry, &thread);
-  thread.joinable = error == 0;
-  pthread_attr_destroy(&attributes);
-  if (error != 0) {
-    fail(Errc::spawn_failed, "worker " + std::to_string(thread.worker.index) + " (" +
-                                 std::generic_category().message(error) +
-                                 "): lower workers or threads.stack_size, or raise the limit on threads");
-  }
-}
-
-void Threads::run(Thread& thread) noexcept {
-  Core& core = thread.worker.core;
-  const Insiders::Entry inside(core.insiders);
+/// False if the set-up threw, which `start` then does too.
+template <typename SetUp>
+bool Threads::take_part_in_start(SetUp set_up) noexcept {
   bool ready = false;
   try {
-    const std::vector<Loss> losses = set_up(thread.worker);
+    const std::vector<Loss> losses = set_up();
     ready = true;
     const std::lock_guard lock(mutex_);
-    for (const Loss& loss : losses) note(core.start_status, loss);
+    for (const Loss& loss : losses) note(core_.start_status, loss);
   } catch (...) {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::current_exception();
   }
+  const std::lock_guard lock(mutex_);
+  ++set_up_;
+  changed_.notify_one();
+  return ready;
+}
+
+bool Threads::set_up_late(const Worker& worker) noexcept try {
+  set_up_worker(worker);  // what is denied now was denied at the start
+  return true;
+} catch (...) {
+  report_failed_start(core_, worker.node);
+  return false;
+}
+
+Worker& Threads::worker_in(std::size_t seat) {
+  if (seat < core_.workers.size()) return *core_.workers[seat];
+  std::unique_ptr<Worker>& worker = blocking_workers_[seat - core_.workers.size()];
+  if (!worker) {
+    worker = std::make_unique<Worker>(core_, *core_.nodes.back(), seat, true);  // no thief will ever need the fence
+    blocking_built_.fetch_add(1,
+                              seq_cst);  // pairs with `blocking_workers`. The lowest free seat is always filled first
+  }
+  return *worker;
+}
+
+void Threads::spawn(std::size_t index) {
+  const auto entry = [](void* argument) -> void* {
+    auto& self = *static_cast<Seat*>(argument);
+    self.pool.run(self);
+    return nullptr;
+  };
+  Seat& seat = seats_[index];
+  seat.worker = &worker_in(index);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  int error = place_stack(*seat.worker, seat.stack, attributes);
+  if (error == 0) error = pthread_create(&seat.handle, &attributes, entry, &seat);
+  seat.joinable = error == 0;
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    seat.stack = {};
+    fail(Errc::spawn_failed, "worker " + std::to_string(index) + " (" + std::generic_category().message(error) +
+                                 "): lower workers or threads.stack_size, or raise the limit on threads");
+  }
+}
+
+void Threads::run(Seat& seat) noexcept {
+  Worker& worker = *seat.worker;
+  const Insiders::Entry inside(core_.insiders);
+  const bool fixed = worker.index < core_.layout.fixed_workers();
+  const bool ready = fixed ? take_part_in_start([&] { return set_up_worker(worker); }) : set_up_late(worker);
+  if (ready && !fixed) count_in(worker.node);
+  if (!fixed) worker.node.starting.fetch_sub(1, seq_cst);  // follows the searching, and pairs with `Growth`
+  if (ready) worker.serve();
+  if (ready && !fixed) count_out(worker.node);
+  try {
+    if (ready && core_.options.threads.on_stop) core_.options.threads.on_stop(worker.index);
+  } catch (...) {
+    core_.reporter.report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_stop"});
+  }
+  if (fixed) return;
   {
     const std::lock_guard lock(mutex_);
-    ++set_up_;
-    changed_.notify_one();
+    seat.failed = !ready;
+    seat.next_departed = std::exchange(departed_, &seat);
   }
-  if (!ready) return;
-  thread.worker.serve();
+  core_.supervisor.ring();
+}
+
+void Threads::count_in(Node& node) noexcept {
+  node.threads.fetch_add(1, seq_cst);  // precedes the searching, and pairs with `Supervisor::all_idle`
+  if (!node.blocking) core_.present_workers.fetch_add(1, relaxed);
+  core_.sleepers.start_searching(node.index);
+}
+
+void Threads::count_out(Node& node) noexcept {
+  core_.sleepers.stop_searching(node.index, [this](std::size_t where) { return core_.survey(where); });
+  node.threads.fetch_sub(1, seq_cst);  // as above
+  if (!node.blocking) core_.present_workers.fetch_sub(1, relaxed);
+}
+
+std::optional<std::size_t> Threads::free_seat(const Node& node) const noexcept {
+  for (const Worker* worker : node.workers) {
+    if (worker->index >= core_.layout.fixed_workers() && !seats_[worker->index].joinable) return worker->index;
+  }
+  for (std::size_t index = core_.workers.size(); node.blocking && index < seats_.size(); ++index) {
+    if (!seats_[index].joinable) return index;
+  }
+  return std::nullopt;
+}
+
+bool Threads::add(Node& node) noexcept {
+  const std::optional<std::size_t> seat = free_seat(node);
+  if (!seat) return false;
+  node.starting.fetch_add(1, relaxed);
   try {
-    if (core.options.threads.on_stop) core.options.threads.on_stop(thread.worker.index);
+    spawn(*seat);
+    return true;
   } catch (...) {
-    core.reporter.report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_stop"});
+    node.starting.fetch_sub(1, relaxed);
+    report_failed_start(core_, node);
+    return false;
   }
+}
+
+std::optional<Threads::Departure> Threads::reap() noexcept {
+  std::unique_lock lock(mutex_);
+  if (departed_ == nullptr) return std::nullopt;
+  Seat& seat = *std::exchange(departed_, departed_->next_departed);
+  lock.unlock();
+  join(seat);
+  return Departure{seat.worker->node, seat.failed};
+}
+
+void Threads::join(Seat& seat) noexcept {
+  if (std::exchange(seat.joinable, false)) pthread_join(seat.handle, nullptr);
+  seat.stack = {};
 }
 
 void Threads::join() noexcept {
   const std::lock_guard one_joiner(joining_);
-  for (Thread& thread : threads_) {
-    if (std::exchange(thread.joinable, false)) pthread_join(thread.handle, nullptr);
-    thread.stack = {};
-  }
-  supervisor_.join();
+  if (supervisor_.joinable()) supervisor_.join();  // first, since it starts others
+  for (Seat& seat : seats_) join(seat);
 }
 
 }  // namespace anear::detail

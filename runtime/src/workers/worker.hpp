@@ -2,7 +2,9 @@
 #pragma once
 
 #include "core/tally.hpp"
+#include "groups/meter.hpp"
 #include "queues/node.hpp"
+#include "workers/badge.hpp"
 #include "workers/flood.hpp"
 #include "workers/spin.hpp"
 
@@ -24,7 +26,7 @@ struct Frame : Lineage {
 /// What may outrank a running task.
 enum class Rivals : std::uint8_t { tasks, tasks_and_children };
 
-/// Other threads may use the constants, `run_queue`, `tally` and `stealable_forks`, and steal from `forks`.
+/// Other threads may use the constants, `run_queue`, `tally`, `badge` and `stealable_forks`, and steal from `forks`.
 class Worker : public ForkContext {
  public:
   Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence);
@@ -46,7 +48,15 @@ class Worker : public ForkContext {
   [[nodiscard]] TaskRecord& task() const noexcept { return *Frame::of(lineage)->task; }
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
 
-  /// Runs tasks until the runtime stops.
+  /// Whether no other worker can take its children.
+  [[nodiscard]] bool works_alone() const noexcept { return tiers_.empty(); }
+  /// Whether a task of that group is on its stack.
+  [[nodiscard]] bool works_for(const GroupState& group) const noexcept;
+  /// Where the running task is, by the kernel's number, and the memory there.
+  [[nodiscard]] unsigned node_number() const noexcept;
+  [[nodiscard]] NodeMemory& heap() const;
+
+  /// Runs tasks until the runtime stops, or this worker retires. It is searching before and after.
   void serve() noexcept;
   /// Runs or evicts one task on the calling thread, if there is one.
   bool step() noexcept;
@@ -58,8 +68,8 @@ class Worker : public ForkContext {
   void start_in_place(TaskRecord& task) noexcept;
 
   /// Why the running task should stop, if it should.
-  [[nodiscard]] Errc reason_to_stop() const noexcept;
-  void throw_if_stopped() const {
+  [[nodiscard]] Errc reason_to_stop() noexcept;
+  void throw_if_stopped() {
     if (const Errc reason = reason_to_stop(); reason != no_reason) throw Stopped(reason);
   }
   /// Whether work that is more urgent than the running task waits, with no idle worker here to take it.
@@ -85,6 +95,7 @@ class Worker : public ForkContext {
   const std::size_t index;
   FifoRing<TaskRecord, 256> run_queue;
   Tally tally;
+  Badge badge;
   alignas(apart) SlotCache slots;
   FloodGauge flood;
   BlockCaches blocks;
@@ -112,7 +123,14 @@ class Worker : public ForkContext {
   };
   class Nested;
 
+  /// Null stands for no task.
+  void attend_to(const TaskRecord* task) noexcept {
+    badge.show(task);
+    meter_.work_for(task != nullptr ? member_of(*task) : nullptr);
+  }
+
   Catch search() noexcept;
+  [[nodiscard]] bool may_retire() const noexcept;
   Catch next_job(TimePoint now) noexcept;
   Catch take_better_than(Key held, TimePoint now) noexcept;
   Catch steal_higher_priority(Node& from, Key held) noexcept;
@@ -140,13 +158,17 @@ class Worker : public ForkContext {
   /// Runs or evicts a claimed task, and ends it. One task's end is the next one's start, which halves the readings of
   /// the clock: `now` is one that is still fresh, or `never`, both before and after.
   void start(TaskRecord& task, TimePoint& now) noexcept;
-  bool run_queued(TaskRecord& task, TimePoint& now) noexcept;
+  void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
+  Errc reason_to_stop(Extras& extras) noexcept;
+  bool run_queued(TaskRecord& entry, TimePoint& now) noexcept;
   bool run(const Catch& caught, TimePoint& now) noexcept;
   void run_child(ScopeJob& child, int siblings_beneath = 0) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
   [[nodiscard]] bool can_nest() const noexcept { return depth_ < frames_.size(); }
 
   std::vector<Tier> tiers_;
+  const Nanos retire_after_;  // endless for a fixed worker
+  Meter meter_;
   std::size_t rotation_ = 0;
   SpinHabit spin_habit_;
 
@@ -171,12 +193,14 @@ class Worker::Nested {
     frame.task = &task;
     frame.level = outer_ == nullptr ? 0 : Frame::of(outer_)->level + static_cast<std::size_t>(fork == nullptr);
     worker.lineage = &frame;
+    worker.attend_to(&task);
   }
   Nested(const Nested&) = delete;
   Nested& operator=(const Nested&) = delete;
   ~Nested() {
     --worker_.depth_;
     worker_.lineage = outer_;
+    worker_.attend_to(outer_ != nullptr ? Frame::of(outer_)->task : nullptr);
   }
 
  private:

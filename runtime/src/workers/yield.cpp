@@ -1,18 +1,40 @@
-// What a running task asks of its worker: whether to stop, and whether to make way.
+// What a running task asks of its worker: where it is, whether to stop, and whether to make way.
 #include "core/core.hpp"
 
 namespace anear::detail {
 
-Errc Worker::reason_to_stop() const noexcept {
-  if (core.phase() >= Phase::aborting) return Errc::cancelled;
+Errc Worker::reason_to_stop() noexcept {
   const TaskRecord& running = task();
-  const bool overdue = running.has_terms && running.terms.drops_on_miss && core.now() >= running.demand().deadline;
-  return overdue ? Errc::deadline_expired : no_reason;
+  if (core.phase() >= Phase::aborting || running.completion.cancelled()) return Errc::cancelled;
+  if (!running.has_terms()) return no_reason;
+  if (const Errc reason = running.extras() != nullptr ? reason_to_stop(*running.extras()) : no_reason;
+      reason != no_reason) {
+    return reason;
+  }
+  return running.terms.drops_on_miss && core.now() >= running.demand().deadline ? Errc::deadline_expired : no_reason;
+}
+
+Errc Worker::reason_to_stop(Extras& extras) noexcept {
+  if (const Errc reason = extras.stop_reason.load(relaxed); reason != no_reason) return reason;
+  if (extras.timeout_at != never && core.now() >= extras.timeout_at) return Errc::timed_out;
+  if (extras.member == nullptr || !extras.member->group.has_cpu_budget()) return no_reason;
+  meter_.settle();
+  return extras.member->group.over_budget() ? Errc::over_budget : no_reason;
+}
+
+unsigned Worker::node_number() const noexcept {
+  // Under `Execution::caller` the one worker stands in for those of every node.
+  return core.caller_driven() && task().placement != Placement::anywhere ? task().terms.node : node.number;
+}
+
+NodeMemory& Worker::heap() const {
+  return core.caller_driven() ? core.memory.heap(node_number(), Pages::normal) : node.memory;
 }
 
 bool Worker::is_outranked(Rivals rivals) noexcept {
+  tally.yield_checks.bump();
   const Key own = task().key();
-  if (core.paused() || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
+  if (core.paused() || node.blocking || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
   if (node.queue.holds_better_than(own, Reach::all)) return true;
   if (Node* other = outranking_node(own);
       other != nullptr && other->queue.holds_better_than(first_key_of(rank_of(own)), Reach::movable)) {

@@ -24,6 +24,8 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
   dependency_failed = 7113,     ///< a task that this one depends on ended badly
   circuit_open = 7114,          ///< the group's circuit breaker is open
   over_budget = 7115,           ///< the group has spent its budget
+  group_closed = 7116,          ///< the handle's group is closed
+  too_many_groups = 7117,       ///< `max_groups` are open
 };
 
 [[nodiscard]] const std::error_category& error_category() noexcept;
@@ -32,7 +34,8 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
   return {static_cast<int>(code), error_category()};
 }
 
-/// Thrown by a task that gives up. It ends as expired if the reason is `deadline_expired`, and otherwise as cancelled.
+/// Thrown by a task that gives up. It ends with that reason if it is `deadline_expired` or `over_budget`, and
+/// otherwise with `cancelled`.
 class Stopped : public std::system_error {
  public:
   explicit Stopped(Errc reason = Errc::cancelled) : std::system_error(make_error_code(reason)) {}

@@ -1,7 +1,7 @@
 // The state that a task shares with its future: who runs it, whether it has ended, and who still holds it.
 //
-// There are two holders, the queue entry and the future. Of the task's end and the future's departure, whichever comes
-// second disposes of the outcome. The last holder to let go frees the slot.
+// Its holders are the future, the queue entry, and for a moment whoever is ending it from outside. Of the task's end
+// and the future's departure, whichever comes second disposes of the outcome. The last holder to let go frees the slot.
 #pragma once
 
 #include <anear/detail/sync.hpp>
@@ -15,6 +15,13 @@ class Completion {
     // Pairs with the push that queued the task, or with the hand-over of its future: this only picks the winner.
     return (word_.fetch_or(is_claimed, relaxed) & is_claimed) == 0;
   }
+
+  /// Where a timeout may end it too: true for exactly one of the two, and only that one may `end` it.
+  bool decide() noexcept { return (word_.fetch_or(is_decided, relaxed) & is_decided) == 0; }  // as in `claim`
+
+  /// For the future's holder. It is only a request, and orders nothing.
+  void cancel() noexcept { word_.fetch_or(is_cancelled, relaxed); }
+  [[nodiscard]] bool cancelled() const noexcept { return (word_.load(relaxed) & is_cancelled) != 0; }
 
   [[nodiscard]] bool claimed() const noexcept { return (word_.load(relaxed) & is_claimed) != 0; }
   [[nodiscard]] bool ended() const noexcept { return (word_.load(seq_cst) & is_ended) != 0; }  // pairs with `end`
@@ -39,9 +46,12 @@ class Completion {
   /// Lets go of a task that has not ended. If false, dispose of the outcome and then call `future_lets_go`.
   bool leave_early() noexcept { return change_unless_ended(held_by_future, 0); }
 
+  /// Adds a holder, under a lock that keeps another from letting go. Up to seven may hold it, beside the future.
+  void hold() noexcept { word_.fetch_add(one_holder, relaxed); }
+
   /// Each is true for the last holder.
   bool future_lets_go() noexcept { return let_go(held_by_future); }
-  bool queue_lets_go() noexcept { return let_go(held_by_queue); }
+  bool holder_lets_go() noexcept { return let_go(one_holder); }
 
   /// Read this, decide to sleep, and pass it to `sleep`: a `nudge` in between is not lost.
   [[nodiscard]] std::uint32_t prepare_to_sleep() noexcept {
@@ -64,9 +74,11 @@ class Completion {
   static constexpr std::uint32_t is_ended = 2;
   static constexpr std::uint32_t has_waiter = 4;
   static constexpr std::uint32_t has_observers = 8;
-  static constexpr std::uint32_t held_by_future = 16;
-  static constexpr std::uint32_t held_by_queue = 32;
-  static constexpr std::uint32_t one_nudge = 64;
+  static constexpr std::uint32_t is_decided = 16;
+  static constexpr std::uint32_t is_cancelled = 32;
+  static constexpr std::uint32_t held_by_future = 64;
+  static constexpr std::uint32_t one_holder = 128;
+  static constexpr std::uint32_t one_nudge = 1024;
 
   bool change_unless_ended(std::uint32_t clear, std::uint32_t set) noexcept {
     std::uint32_t seen = word_.load(acquire);  // this load and the exchange pair with `end`
@@ -77,11 +89,11 @@ class Completion {
   }
 
   bool let_go(std::uint32_t holder) noexcept {
-    const std::uint32_t before = word_.fetch_sub(holder, acq_rel);  // pairs with the other holder's
-    return (before & (held_by_future | held_by_queue)) == holder;
+    const std::uint32_t before = word_.fetch_sub(holder, acq_rel);  // pairs with the other holders'
+    return (before & (one_nudge - held_by_future)) == holder;
   }
 
-  Atomic<std::uint32_t> word_{held_by_future | held_by_queue};
+  Atomic<std::uint32_t> word_{held_by_future | one_holder};
 };
 
 }  // namespace anear::detail

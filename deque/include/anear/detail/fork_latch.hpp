@@ -57,6 +57,7 @@ class Lineage {
     rank_.store(static_cast<std::uint8_t>(rank), relaxed);
   }
 
+  [[nodiscard]] bool is_task() const noexcept { return fork_.load(relaxed) == nullptr; }
   [[nodiscard]] const Lineage* parent() const noexcept { return parent_.load(relaxed); }
   [[nodiscard]] bool bound() const noexcept { return bound_.load(relaxed); }
   [[nodiscard]] std::uint64_t rank() const noexcept { return rank_.load(relaxed); }

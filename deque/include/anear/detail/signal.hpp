@@ -35,4 +35,36 @@ class Signal {
   Atomic<std::uint32_t> word_{0};
 };
 
+/// Makes one thread look again at everything that it watches. No ring is lost, whenever it comes.
+class Doorbell {
+ public:
+  void ring() noexcept {
+    rung_.exchange(true, seq_cst);  // precedes the notification, and pairs with `wait`
+    signal_.notify();
+  }
+
+  void wait(WaitLimit limit) noexcept {
+    signal_.wait_until([this] { return rung_.exchange(false, seq_cst); }, limit);  // pairs with `ring`
+  }
+
+ private:
+  Atomic<bool> rung_{false};
+  Signal signal_;
+};
+
+/// Lets a watcher stop looking at something, for the price of one load to whoever changes it.
+///
+///     watcher                      changer
+///       arm                          change it, with seq_cst
+///       look, with seq_cst           trip, and ring if it was armed
+class Tripwire {
+ public:
+  void set_armed(bool armed) noexcept { armed_.store(armed, seq_cst); }       // mirrors the load in `trip`
+  [[nodiscard]] bool armed() const noexcept { return armed_.load(seq_cst); }  // mirrors `set_armed`
+  bool trip() noexcept { return armed() && armed_.exchange(false, seq_cst); }
+
+ private:
+  Atomic<bool> armed_{false};
+};
+
 }  // namespace anear::detail

@@ -34,25 +34,32 @@ class Sleepers {
   struct NodeLayout {
     std::vector<std::size_t> workers;
     std::vector<std::size_t> neighbours;  ///< the other nodes, nearest first
+    std::size_t absent = 0;               ///< how many of the workers have no thread yet
   };
 
-  /// Every worker starts out searching.
+  /// Every worker that is present starts out searching. To this class, an absent one is busy.
   Sleepers(const std::vector<NodeLayout>& layout, std::size_t workers) : nodes_(layout.size()), beds_(workers) {
     for (std::size_t node = 0; node < layout.size(); ++node) {
       nodes_[node].neighbours = layout[node].neighbours;
       nodes_[node].parked.reserve(layout[node].workers.size());
-      nodes_[node].counts.store(layout[node].workers.size() * one_searching, relaxed);
+      nodes_[node].counts.store((layout[node].workers.size() - layout[node].absent) * one_searching, relaxed);
     }
   }
 
   [[nodiscard]] bool has_idle(std::size_t node) const noexcept { return counts(node) != 0; }
 
-  /// Call after publishing work on `node`.
-  void announce(std::size_t node, Work work) noexcept {
-    if (work == Work::none || ensure_searcher(node) || work == Work::bound) return;
+  [[nodiscard]] std::size_t idle(std::size_t node) const noexcept {
+    const std::uint64_t seen = counts(node);
+    return searching(seen) + parked(seen);
+  }
+
+  /// Call after publishing work on `node`. False if that node has no idle worker.
+  bool announce(std::size_t node, Work work) noexcept {
+    if (work == Work::none || ensure_searcher(node)) return true;
     for (const std::size_t other : nodes_[node].neighbours) {
-      if (ensure_searcher(other)) return;
+      if (work == Work::bound || ensure_searcher(other)) break;
     }
+    return false;
   }
 
   void start_searching(std::size_t node) noexcept {
@@ -62,7 +69,7 @@ class Sleepers {
   /// Lets the cache miss of `stop_searching` overlap those of winning the job.
   void prepare_to_stop(std::size_t node) const noexcept { prefetch_for_write(&nodes_[node].counts); }
 
-  /// For a searcher that has won a job. The last one hands on whatever else was left to it.
+  /// For a searcher that has won a job, or that retires. The last one hands on whatever else was left to it.
   void stop_searching(std::size_t node, Survey auto survey) noexcept {
     const std::uint64_t before = nodes_[node].counts.fetch_sub(one_searching, seq_cst);  // mirrors `announce`
     if (searching(before) > 1) return;
@@ -76,22 +83,32 @@ class Sleepers {
     }
   }
 
-  /// For a searcher that has found nothing. It is searching again on return.
-  void park(std::size_t node, std::size_t worker, Survey auto survey) noexcept {
+  /// For a searcher that has found nothing. It is searching again on return, and false means that `limit` passed.
+  /// Workers with a limit are woken after the others, the highest last, so that those can stay idle and retire.
+  bool park(std::size_t node, std::size_t worker, Survey auto survey, WaitLimit limit = no_limit) noexcept {
     Node& home = nodes_[node];
     Atomic<std::uint32_t>& asleep = beds_[worker].asleep;
+    const auto get_up = [&] {
+      const std::lock_guard lock(home.mutex);
+      const bool unwoken = std::erase(home.parked, worker) > 0;
+      if (unwoken) rouse(home, worker);
+      return unwoken;
+    };
     {
       const std::lock_guard lock(home.mutex);
       asleep.store(1, relaxed);
-      home.parked.push_back(worker);
+      const auto is_lower = [worker](std::size_t other) { return other < worker; };
+      home.parked.insert(limit == no_limit ? home.parked.end() : std::ranges::find_if(home.parked, is_lower), worker);
       home.counts.fetch_add(one_parked - one_searching, seq_cst);  // mirrors `announce`
     }
     if (survey(node) != Work::none ||
         std::ranges::any_of(home.neighbours, [&](auto other) { return needs_help(other, survey); })) {
-      const std::lock_guard lock(home.mutex);
-      if (std::erase(home.parked, worker) > 0) rouse(home, worker);
+      get_up();
     }
-    while (asleep.load(acquire) != 0) futex_wait(asleep, 1);  // pairs with `rouse`
+    while (asleep.load(acquire) != 0) {  // pairs with `rouse`
+      if (!futex_wait(asleep, 1, limit) && get_up()) return false;
+    }
+    return true;
   }
 
   /// Call after a change that every worker's survey will see.

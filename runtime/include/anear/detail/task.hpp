@@ -8,12 +8,15 @@
 #include <anear/task_options.hpp>
 #include <anear/task_state.hpp>
 
+#include <concepts>
 #include <exception>
+#include <stop_token>
 #include <type_traits>
 
 namespace anear::detail {
 
 class Core;
+struct Extras;
 struct TaskRecord;
 
 /// What depends on the callable's type.
@@ -22,6 +25,8 @@ struct TaskType {
   void (*drop_callable)(TaskRecord&) noexcept;
   void (*drop_value)(TaskRecord&) noexcept;
   bool has_future;
+  bool borrowed;  ///< its submitter owns the callable, and must outwait it
+  bool takes_token;
   bool predicts_cost;  ///< false for a wrapper that could hold any code
 };
 
@@ -33,34 +38,51 @@ struct Observer {
 
 enum class Placement : std::uint8_t { anywhere, preferred, bound };
 
-/// How a task ended: zero, or its `Errc`. One byte wide.
+/// How much there is to a record. Each of the first three adds to the one before.
+enum class Form : std::uint8_t {
+  plain,
+  terms,
+  extras,
+  turn,   ///< no task: a place in the queue, for whichever task of a group is next
+  proxy,  ///< no task: a second, earlier place for one that was promoted
+};
+
+/// How a task ended: zero, or its `Errc`, and whether it left an exception. One byte wide.
 class Ending {
  public:
   constexpr Ending() = default;
-  constexpr Ending(Errc code) : offset_(static_cast<std::uint8_t>(static_cast<int>(code) - base)) {}
+  constexpr Ending(Errc code, bool threw = false)
+      : bits_(static_cast<std::uint8_t>((static_cast<int>(code) - base) << 1 | static_cast<int>(threw))) {}
 
-  [[nodiscard]] constexpr bool good() const noexcept { return offset_ == 0; }
+  [[nodiscard]] constexpr bool good() const noexcept { return bits_ == 0; }
+  [[nodiscard]] constexpr bool threw() const noexcept { return (bits_ & 1) != 0; }
   [[nodiscard]] std::error_code code() const noexcept { return good() ? std::error_code{} : make_error_code(errc()); }
   [[nodiscard]] constexpr TaskState state() const noexcept {
     if (good()) return TaskState::completed;
-    if (errc() == Errc::task_failed) return TaskState::failed;
-    return errc() == Errc::cancelled ? TaskState::cancelled : TaskState::expired;
+    switch (errc()) {
+      case Errc::cancelled:
+      case Errc::over_budget: return TaskState::cancelled;
+      case Errc::deadline_expired:
+      case Errc::deadline_unreachable: return TaskState::expired;
+      case Errc::timed_out: return TaskState::timed_out;
+      default: return TaskState::failed;
+    }
   }
 
  private:
   static constexpr int base = static_cast<int>(Errc::queue_full) - 1;
-  [[nodiscard]] constexpr Errc errc() const noexcept { return static_cast<Errc>(base + offset_); }
+  [[nodiscard]] constexpr Errc errc() const noexcept { return static_cast<Errc>(base + (bits_ >> 1)); }
 
-  std::uint8_t offset_ = 0;
+  std::uint8_t bits_ = 0;
 };
 
 /// A task that was posted with no options lives in its first cache line, and the second is never touched.
 struct alignas(slot_size) TaskRecord {
   Storage<48> storage;  ///< the callable, then its value or its exception
   const TaskType* type;
-  Completion completion;  ///< used only with a future
+  Completion completion;  ///< used only if it `is_shared`
   Placement placement = Placement::anywhere;
-  bool has_terms = false;
+  Form form = Form::plain;
   Ending ending;
   bool observed = false;  ///< written by the future's holder: its ending has been, or will be, handed to the user
 
@@ -73,31 +95,36 @@ struct alignas(slot_size) TaskRecord {
     Key key;
     std::int64_t submitted;  ///< on the runtime's clock, in nanoseconds
     std::int64_t deadline;
-    char* name;          ///< a slot with a length byte and the text, or null
+    union {
+      char* name;      ///< a slot with a length byte and the text, or null
+      Extras* extras;  ///< under `Form::extras`; it then holds the name
+    };
     float mean_cost;     ///< as in `Cost`
     float tail_cost;     ///< as in `Cost`
     std::uint32_t kind;  ///< whose cost this run is a sample of, or 0
     std::uint16_t node;  ///< the number in its `Place`
-    bool drops_on_miss;
-    bool cost_declared;
+    bool drops_on_miss : 1;
+    bool cost_declared : 1;
+    bool from_reserve : 1;  ///< its credit is one of `critical_reserve`
 
     [[nodiscard]] Demand demand() const noexcept {
       return {TimePoint(Nanos(deadline)), {mean_cost, tail_cost}, cost_declared};
     }
   } terms;
 
-  [[nodiscard]] Key key() const noexcept { return has_terms ? terms.key : plain_key; }
+  [[nodiscard]] bool has_terms() const noexcept { return form != Form::plain; }
+  [[nodiscard]] Extras* extras() const noexcept { return form == Form::extras ? terms.extras : nullptr; }
+  /// Whether others than the worker that pops it can end it or hold it.
+  [[nodiscard]] bool is_shared() const noexcept { return type->has_future || form == Form::extras; }
+  [[nodiscard]] Key key() const noexcept { return has_terms() ? terms.key : plain_key; }
+  [[nodiscard]] bool from_reserve() const noexcept { return has_terms() && terms.from_reserve; }
   [[nodiscard]] bool bound() const noexcept { return placement == Placement::bound; }
-  [[nodiscard]] Demand demand() const noexcept { return has_terms ? terms.demand() : Demand{}; }
+  [[nodiscard]] Demand demand() const noexcept { return has_terms() ? terms.demand() : Demand{}; }
   [[nodiscard]] TimePoint rescue_at() const noexcept {
-    return has_terms ? rescue_time(demand(), TimePoint(Nanos(terms.submitted))) : never;
+    return has_terms() ? rescue_time(demand(), TimePoint(Nanos(terms.submitted))) : never;
   }
-  [[nodiscard]] std::string_view name() const noexcept {
-    if (!has_terms || terms.name == nullptr) return {};
-    return {terms.name + 1, static_cast<std::size_t>(terms.name[0])};
-  }
-  /// True for a queue entry whose task was taken by a waiter. It is only left to let go of.
-  [[nodiscard]] bool is_husk() const noexcept { return type->has_future && completion.claimed(); }
+  /// True for a queue entry whose task was taken by another. It is only left to let go of.
+  [[nodiscard]] bool is_husk() const noexcept { return is_shared() && completion.claimed(); }
 };
 
 static_assert(sizeof(TaskRecord) == slot_size && sizeof(Observer) == slot_size);
@@ -108,14 +135,36 @@ inline constexpr bool is_type_erased = std::is_pointer_v<F> || requires(F& calla
 template <typename F>
 inline constexpr bool is_type_erased<std::reference_wrapper<F>> = std::is_function_v<F> || is_type_erased<F>;
 
-template <typename F, typename Value, bool HasFuture>
+/// A callable that can do without a token gets none.
+template <typename F>
+concept TakesToken = !std::invocable<F&> && std::invocable<F&, std::stop_token>;
+template <typename F>
+concept Runnable = std::invocable<F&> || TakesToken<F>;
+template <typename F>
+using ReturnOf =
+    std::conditional_t<TakesToken<F>, std::invoke_result<F&, std::stop_token>, std::invoke_result<F&>>::type;
+
+std::stop_token token_of(const TaskRecord& task) noexcept;
+
+template <typename F, typename Value>
+Value call_stored(TaskRecord& task) {
+  if constexpr (TakesToken<F>) {
+    return task.storage.consume<F, Value>(token_of(task));
+  } else {
+    return task.storage.consume<F, Value>();
+  }
+}
+
+enum class Delivery : std::uint8_t { none, future, borrowed };
+
+template <typename F, typename Value, Delivery How>
 inline constexpr TaskType task_type{
     .run =
         [](TaskRecord& task) {
           if constexpr (std::is_void_v<Value>) {
-            task.storage.consume<F>();
+            call_stored<F, void>(task);
           } else {
-            task.storage.emplace<Value>(task.storage.consume<F, Value>());
+            task.storage.emplace<Value>(call_stored<F, Value>(task));
           }
         },
     .drop_callable = [](TaskRecord& task) noexcept { task.storage.destroy<F>(); },
@@ -123,7 +172,9 @@ inline constexpr TaskType task_type{
         []([[maybe_unused]] TaskRecord& task) noexcept {
           if constexpr (!std::is_void_v<Value>) task.storage.destroy<Value>();
         },
-    .has_future = HasFuture,
+    .has_future = How != Delivery::none,
+    .borrowed = How == Delivery::borrowed,
+    .takes_token = TakesToken<F>,
     .predicts_cost = !is_type_erased<F>,
 };
 
@@ -143,6 +194,7 @@ enum class Waited : std::uint8_t { ended, timed_out, would_deadlock };
 Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept;
 /// Returns only when the callable is gone. After `would_deadlock` it has been cancelled unstarted.
 Waited outlast_task(TaskRecord& task) noexcept;
+void cancel_task(TaskRecord& task) noexcept;
 [[noreturn]] void throw_would_deadlock();
 [[noreturn]] void throw_ending(TaskRecord& task);
 Observer& allocate_observer(TaskRecord& task);

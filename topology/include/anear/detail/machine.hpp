@@ -47,7 +47,11 @@ struct Machine {
 
 [[nodiscard]] Plan make_plan(const Machine& machine, const PlanOptions& options);
 
+/// The CPUs of a list that the option `field` gives. Throws `invalid_option` for one that this process cannot use.
+[[nodiscard]] std::vector<unsigned> usable_cpus(const Machine& machine, const std::string& list, const char* field);
+
 /// The CPUs to which the plan confines one of its workers.
-[[nodiscard]] std::vector<unsigned> mask_of(const Machine& machine, const Plan& plan, const WorkerPlan& worker);
+[[nodiscard]] std::vector<unsigned> mask_of(const Machine& machine, const Plan& plan, const WorkerPlan& worker,
+                                            Pinning pinning);
 
 }  // namespace anear::detail

@@ -1,0 +1,31 @@
+// Charges one worker's time to the group that it is working for.
+#pragma once
+
+#include "groups/member.hpp"
+
+namespace anear::detail {
+
+class Meter {
+ public:
+  /// A blocking thread sleeps in its tasks, so only its CPU time counts. A worker is held either way.
+  Meter(const Core& core, bool cpu_time_only) noexcept : core_(core), cpu_time_only_(cpu_time_only) {}
+
+  /// Null stands for no group.
+  void work_for(Member* member) noexcept {
+    if (member != member_) [[unlikely]] {
+      settle();
+      member_ = member;
+    }
+  }
+
+  /// Charges the time so far.
+  void settle() noexcept;
+
+ private:
+  const Core& core_;
+  const bool cpu_time_only_;
+  Member* member_ = nullptr;
+  Nanos since_{0};
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,77 @@
+#include "supervisor/supervisor.hpp"
+
+#include "core/core.hpp"
+
+namespace anear::detail {
+namespace {
+
+/// How long a depth above the high watermark can go unseen.
+constexpr Nanos longest_growth_interval = std::chrono::milliseconds(5);
+/// The patrols stop after this long without work. The next task then pays for waking the supervisor.
+constexpr Nanos doze_after = std::chrono::milliseconds(50);
+
+Nanos choose_patrol_interval(const Core& core) noexcept {
+  const Nanos stall_after = core.options.stall_after.nanoseconds();
+  const Nanos for_stalls = stall_after == Nanos::max() ? stall_after : stall_after / 4;
+  if (!core.layout.elastic()) return for_stalls;
+  return std::min({for_stalls, core.options.grow_after.nanoseconds() / 4, longest_growth_interval});
+}
+
+}  // namespace
+
+Supervisor::Supervisor(Core& core)
+    : core_(core),
+      bell_(core.memory.space()->supervisor),
+      patrol_interval_(choose_patrol_interval(core)),
+      stalls_(core),
+      growth_(core, stalls_) {}
+
+void Supervisor::run() noexcept {
+  while (core_.phase() != Phase::stopped) {
+    const WaitLimit next_alarm = core_.limit_for(core_.fire_alarms());
+    const TimePoint now = std::chrono::steady_clock::now();
+    bell_.wait(std::min({next_alarm, growth_.tend_threads(now), patrol(now), trim(now)}));
+  }
+}
+
+void Supervisor::ask_for_blocking_thread() noexcept {
+  const Node& node = *core_.nodes.back();
+  // A thread that leaves a full pool rings for itself. The load pairs with `Threads::count_out`.
+  if (node.threads.load(seq_cst) < core_.layout.blocking_seats() && core_.survey(node.index) != Work::none) ring();
+}
+
+WaitLimit Supervisor::trim(TimePoint now) noexcept {
+  const auto heaps = core_.memory.heaps();
+  if (std::ranges::none_of(heaps, &NodeHeap::wants_trim)) return no_limit;
+  if (now >= next_trim_) {
+    for (const NodeHeap::Owner& heap : heaps) heap->trim_if_quiet();
+    next_trim_ = limit_after(core_.options.trim_after);
+  }
+  return next_trim_;
+}
+
+bool Supervisor::all_idle() const noexcept {
+  return std::ranges::all_of(core_.nodes, [this](const auto& node) {
+    const std::size_t threads = node->threads.load(seq_cst);  // first, and pairs with `Threads::count_in`
+    return node->blocking || (node->starting.load(seq_cst) == 0 && core_.sleepers.idle(node->index) >= threads);
+  });
+}
+
+WaitLimit Supervisor::patrol(TimePoint now) noexcept {
+  if (patrol_interval_ == Nanos::max() || dozing_.armed()) return no_limit;
+  if (now < next_patrol_) return next_patrol_;
+  if (stalls_.sample(now) || active_at_ == never) active_at_ = now;
+  if (core_.layout.elastic()) growth_.review(now);
+  // A host that spins for its latency would rather pay for the patrols.
+  if (core_.options.idle == Idle::park && between(active_at_, now) >= doze_after) {
+    dozing_.set_armed(true);
+    if (all_idle()) {
+      active_at_ = never;
+      return no_limit;
+    }
+    dozing_.set_armed(false);
+  }
+  return next_patrol_ = later(now, patrol_interval_);
+}
+
+}  // namespace anear::detail

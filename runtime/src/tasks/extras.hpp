@@ -1,0 +1,62 @@
+// The slot that only a task with a timeout, a stop token, a group or a promotion ahead of it has.
+#pragma once
+
+#include "supervisor/alarms.hpp"
+
+#include <anear/detail/task.hpp>
+
+namespace anear::detail {
+
+struct Member;
+
+struct Extras : Alarm {
+  explicit Extras(TaskRecord& owner) noexcept : task(owner) {}
+
+  /// The first reason stands. This runs the token's callbacks, so hold no lock.
+  void ask_to_stop(Errc reason) noexcept {
+    Errc none = no_reason;
+    stop_reason.compare_exchange_strong(none, reason, relaxed);  // only a request, so it orders nothing
+    stop.request_stop();
+  }
+
+  [[nodiscard]] TimePoint first_alarm() const noexcept {
+    return std::min({timeout_fired ? never : timeout_at, stop_at, promote_at});
+  }
+
+  TaskRecord& task;
+  char* name = nullptr;
+  Member* member = nullptr;
+  std::stop_source stop{std::nostopstate};
+  TimePoint timeout_at = never;
+  bool watched = false;  ///< it is among its node's alarms until it ends
+  Atomic<Errc> stop_reason{no_reason};
+
+  // Under the lock of those alarms:
+  bool timeout_fired = false;
+  TimePoint stop_at = never;  ///< when its token fires
+  TimePoint promote_at = never;
+};
+
+static_assert(sizeof(Extras) <= slot_size);
+
+inline Member* member_of(const TaskRecord& task) noexcept {
+  return task.form == Form::extras ? task.terms.extras->member : nullptr;
+}
+
+inline bool has_timeout(const TaskRecord& task) noexcept {
+  return task.form == Form::extras && task.terms.extras->timeout_at != never;
+}
+
+inline TaskId id_of(const TaskRecord& task) noexcept { return task.type->has_future ? task.id : 0; }
+
+/// A slot with a length byte and the text, or null.
+inline char* name_slot(const TaskRecord& task) noexcept {
+  if (!task.has_terms()) return nullptr;
+  return task.form == Form::extras ? task.terms.extras->name : task.terms.name;
+}
+
+inline std::string_view text_of(const char* name) noexcept {
+  return name != nullptr ? std::string_view(name + 1, static_cast<std::size_t>(name[0])) : std::string_view();
+}
+
+}  // namespace anear::detail

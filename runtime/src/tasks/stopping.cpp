@@ -1,0 +1,144 @@
+#include "tasks/stopping.hpp"
+
+#include "core/core.hpp"
+#include "tasks/ending.hpp"
+
+namespace anear::detail {
+namespace {
+
+/// What one firing of an alarm is for.
+enum class Chore : std::uint8_t { time_out, stop, promote };
+
+void end_from_outside(Node& home, TaskRecord& task, Ending ending) noexcept {
+  home.outside.of(ending.state()).fetch_add(1, release);  // pairs with `Core::stats`
+  end_task(task, ending, nullptr);
+}
+
+void settle_outside(Core& core, Node& home) noexcept {
+  home.outside.settled.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
+  core.progress.notify();
+}
+
+void time_out(Core& core, TaskRecord& task) noexcept {
+  if (claim_out_of_turn(core, task, Purpose::dismiss)) {
+    dismiss(core, task, Errc::timed_out);
+    return;
+  }
+  const bool wins = !task.type->borrowed && task.completion.decide();
+  task.extras()->ask_to_stop(Errc::timed_out);
+  if (wins) end_from_outside(core.home_of(task), task, Errc::timed_out);
+}
+
+Errc reason_for_token(const Core& core, const TaskRecord& task, TimePoint now) noexcept {
+  if (core.phase() >= Phase::aborting) return Errc::cancelled;
+  return task.terms.drops_on_miss && now >= task.demand().deadline ? Errc::deadline_expired : Errc::over_budget;
+}
+
+void promote(Core& core, TaskRecord& task) noexcept try {
+  Member* member = member_of(task);
+  const Key key = pack_key(std::max(Priority::high, member != nullptr ? member->ceiling : Priority::high), 0);
+  if (task.completion.claimed() || key >= task.key()) return;
+  if (member != nullptr) {
+    Line::promote(core, *member, key);
+    return;
+  }
+  Node& home = core.home_of(task);
+  TaskRecord& proxy = make_stand_in(home.pool->allocate(), Form::proxy);
+  proxy.storage.emplace<TaskRecord*>(&task);
+  proxy.placement = task.placement;
+  proxy.terms = task.terms;
+  proxy.terms.key = key;
+  task.completion.hold();
+  core.push(home, proxy);
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it keeps the place that it has
+}
+
+Chore take_chore(Extras& extras) noexcept {
+  if (!extras.timeout_fired && extras.timeout_at == extras.due) {
+    extras.timeout_fired = true;
+    return Chore::time_out;
+  }
+  const bool stops = extras.stop_at == extras.due;
+  (stops ? extras.stop_at : extras.promote_at) = never;
+  return stops ? Chore::stop : Chore::promote;
+}
+
+}  // namespace
+
+bool claim_out_of_turn(Core& core, TaskRecord& task, Purpose purpose) noexcept {
+  Member* member = member_of(task);
+  return member != nullptr ? Line::claim(core, *member, purpose) : task.completion.claim();
+}
+
+void dismiss(Core& core, TaskRecord& task, Errc reason) noexcept {
+  const Insiders::Entry running_user_code(core.insiders);
+  Node& home = core.home_of(task);
+  leave_backlog(home, task);
+  core.room.give_back(home.account, task.from_reserve());
+  task.type->drop_callable(task);
+  Member* member = member_of(task);
+  if (finish_with_extras(core, task)) end_from_outside(home, task, reason);
+  if (member != nullptr) member->group.leave();
+  settle_outside(core, home);
+}
+
+void stop_task(Core& core, TaskRecord& task, Errc reason) noexcept {
+  if (claim_out_of_turn(core, task, Purpose::dismiss)) {
+    dismiss(core, task, reason);
+  } else if (Extras* extras = task.extras()) {
+    const Insiders::Entry running_user_code(core.insiders);
+    extras->ask_to_stop(reason);
+  }
+}
+
+void cancel_task(TaskRecord& task) noexcept {
+  if (task.completion.ended()) return;
+  task.completion.cancel();
+  if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) stop_task(*core, task, Errc::cancelled);
+}
+
+std::stop_token token_of(const TaskRecord& task) noexcept { return task.extras()->stop.get_token(); }
+
+void dismiss_entry(Core& core, TaskRecord& entry, const Node& node, Errc reason) noexcept {
+  if (TaskRecord* task = redeem(core, entry, node)) {
+    dismiss(core, *task, reason);
+    let_go(*task);
+  }
+}
+
+void dismiss_queued(Core& core, Node& node, Errc reason) noexcept {
+  while (TaskRecord* entry = node.queue.take(Reach::all)) dismiss_entry(core, *entry, node, reason);
+}
+
+void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept {
+  Chore chore{};
+  const auto take = [&](Extras& extras) {
+    chore = take_chore(extras);
+    extras.task.completion.hold();
+    // The task cannot retire before this lock is released, so the runtime is not idle until the chore is done.
+    node.outside.chores.fetch_add(1, seq_cst);  // pairs with `Core::idle`
+    return extras.first_alarm();
+  };
+  while (const Extras* extras = node.alarms.take_due(now, take)) {
+    const Insiders::Entry running_user_code(core.insiders);
+    TaskRecord& task = extras->task;
+    switch (chore) {
+      case Chore::time_out: time_out(core, task); break;
+      case Chore::stop: stop_task(core, task, reason_for_token(core, task, now)); break;
+      case Chore::promote: promote(core, task); break;
+    }
+    let_go(task);
+    settle_outside(core, node);
+  }
+}
+
+void fire_tokens(Core& core, Node& node) noexcept {
+  const TimePoint now = core.now();
+  node.alarms.set_all([now](Extras& extras) {
+    if (extras.task.type->takes_token) extras.stop_at = now;
+    return extras.first_alarm();
+  });
+  fire_task_alarms(core, node, now);
+}
+
+}  // namespace anear::detail

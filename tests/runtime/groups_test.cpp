@@ -1,0 +1,325 @@
+// Groups: their bounds, budgets and lives.
+#include "support/support.hpp"
+
+namespace anear::test {
+namespace {
+
+using Grouped = AnyPool;
+INSTANTIATE_TEST_SUITE_P(Workers, Grouped, pool_sizes(), testing::PrintToStringParamName());
+
+TEST_P(Grouped, CancelEndsItsTasksAndNoOthersAndLeavesItOpen) {
+  const Group doomed = runtime.group({.shares = 1}).value();
+  const Group spared = runtime.group({.shares = 1}).value();
+  runtime.pause();
+  auto first = runtime.submit(must_not_run, {.group = doomed}).value();
+  runtime.post(must_not_run, {.priority = Priority::low, .group = doomed}).value();
+  auto second = runtime.submit(nothing, {.group = spared}).value();
+  EXPECT_EQ(doomed.stats()->queued, 2U);
+  EXPECT_TRUE(doomed.cancel());
+  EXPECT_TRUE(doomed.wait(0s));
+  EXPECT_EQ(first.result().error(), Errc::cancelled);
+  EXPECT_THAT(errors.values(), ElementsAre(Errc::cancelled));
+  EXPECT_EQ(spared.wait(1ms).error(), Errc::timed_out);
+  runtime.resume();
+  EXPECT_TRUE(spared.wait(patience));
+  EXPECT_EQ(second.state(), TaskState::completed);
+  EXPECT_FALSE(runtime.run(this_task::stop_requested, {.group = doomed}));
+}
+
+TEST_P(Grouped, WaitCoversWhatItsTasksSubmitAndIsRefusedInsideOne) {
+  const Group group = runtime.group().value();
+  int links = 0;
+  const std::function<void()> link = [&] {
+    if (++links < 500) runtime.post(link, {.group = group}).value();
+  };
+  runtime.post(link, {.group = group}).value();
+  EXPECT_TRUE(group.wait());
+  EXPECT_EQ(links, 500);
+  EXPECT_EQ(runtime.run([&] { return group.wait().error(); }), Errc::would_deadlock);
+}
+
+TEST_P(Grouped, WithOneRunningItIsASerialQueue) {
+  const Group strand = runtime.group({.max_running = 1}).value();
+  std::vector<int> order;  // under no lock
+  const int tasks = rounds(20'000);
+  for (int task = 0; task < tasks; ++task)
+    runtime.post([&order, task] { order.push_back(task); }, {.group = strand}).value();
+  EXPECT_TRUE(strand.wait(patience));
+  EXPECT_EQ(order.size(), static_cast<std::size_t>(tasks));
+  EXPECT_TRUE(std::ranges::is_sorted(order));
+}
+
+TEST_P(Grouped, ATaskMayWaitForAnotherOfItsCappedGroup) {
+  const Group strand = runtime.group({.max_running = 1}).value();
+  const auto inner = [&] { return runtime.run([] { return 3; }, {.group = strand}); };
+  EXPECT_EQ(runtime.run([&] { return runtime.submit(inner, {.group = strand})->get(); }, {.group = strand}), 3);
+}
+
+TEST_P(Grouped, MaxQueuedRefusesOrWaits) {
+  const Group group = runtime.group({.max_queued = 3}).value();
+  runtime.pause();
+  EXPECT_EQ(fill(runtime, {.group = group}, Errc::queue_full), 3);
+  EXPECT_EQ(runtime.post(nothing, {.group = group, .wait_for_room = 1ms}).error(), Errc::timed_out);
+  EXPECT_TRUE(runtime.post(nothing));
+  runtime.resume();
+  for (int task = 0; task < 500; ++task)
+    ASSERT_TRUE(runtime.post(nothing, {.group = group, .wait_for_room = patience}));
+}
+
+TEST_P(Grouped, MemoryIsCountedAndBounded) {
+  const Group group = runtime.group({.memory_budget = 1000}).value();
+  const auto allocate = [](std::size_t bytes) {
+    return [=] { return std::pmr::vector<char>(bytes, this_task::memory()); };
+  };
+  {
+    const std::pmr::vector<char> kept = runtime.run(allocate(600), {.group = group});
+    EXPECT_EQ(group.stats()->memory_bytes, 600U);
+    auto greedy = runtime.submit(allocate(401), {.group = group}).value();
+    EXPECT_EQ(greedy.result().error(), Errc::over_budget);
+    EXPECT_EQ(runtime.submit([&] { join(nothing, [&] { allocate(401)(); }); }, {.group = group})->result().error(),
+              Errc::over_budget);
+    EXPECT_EQ(runtime.run(allocate(400), {.group = group}).size(), 400U);
+    EXPECT_EQ(runtime.run(allocate(5000)).size(), 5000U);
+  }
+  EXPECT_EQ(group.stats()->memory_bytes, 0U);
+}
+
+TEST_P(Grouped, AClosedOneGivesAnErrorEvenWhenItsPlaceIsReused) {
+  const Group closed = runtime.group().value();
+  runtime.pause();
+  auto accepted = runtime.submit(nothing, {.group = closed}).value();
+  EXPECT_TRUE(closed.close());
+  runtime.resume();
+  EXPECT_EQ(closed.wait().error(), Errc::group_closed);
+  EXPECT_EQ(accepted.state(), TaskState::completed);
+  ASSERT_TRUE(runtime.wait_idle(patience));
+
+  const Group successor = runtime.group({.name = "successor"}).value();
+  runtime.pause();
+  auto innocent = runtime.submit(nothing, {.group = successor}).value();
+  for (const Group& stale : {closed, Group()}) {
+    EXPECT_THAT(
+        (std::array{stale.cancel().error(), stale.wait().error(), stale.close().error(), stale.stats().error()}),
+        Each(Errc::group_closed));
+  }
+  EXPECT_EQ(runtime.post(must_not_run, {.group = closed}).error(), Errc::group_closed);
+  runtime.resume();
+  EXPECT_TRUE(innocent.result());
+  EXPECT_EQ(successor.stats()->name, "successor");
+}
+
+TEST(Group, AndItsMemoryOutliveTheRuntime) {
+  Runtime other({.workers = 1});
+  Group group;
+  std::optional<std::pmr::string> text;
+  {
+    Runtime runtime({.workers = 1});
+    group = runtime.group().value();
+    EXPECT_EQ(other.post(must_not_run, {.group = group}).error(), Errc::group_closed);
+    text.emplace(runtime.run([] { return std::pmr::string(100, 'x', this_task::memory()); }, {.group = group}));
+    EXPECT_TRUE(group.close());
+    EXPECT_EQ(runtime.group()->stats()->memory_bytes, 0U) << "the next group owes nothing";
+  }
+  EXPECT_EQ(group.cancel().error(), Errc::group_closed);
+  EXPECT_EQ(other.post(must_not_run, {.group = group}).error(), Errc::group_closed);
+  EXPECT_EQ(text->back(), 'x');
+}
+
+TEST(Group, TheirNumberIsBoundedAndTheirOptionsChecked) {
+  Runtime runtime({.workers = 1, .max_groups = 2});
+  const Group first = runtime.group().value();
+  EXPECT_TRUE(runtime.group());
+  EXPECT_EQ(runtime.group().error(), Errc::too_many_groups);
+  EXPECT_TRUE(first.close());
+  const std::vector<std::pair<GroupOptions, std::string>> cases{
+      {{.shares = 0}, "shares is 0: use 1 to 1000000"},
+      {{.max_queued = 0}, "max_queued is 0"},
+      {{.max_running = 0}, "max_running is 0"},
+      {{.max_priority = static_cast<Priority>(4)}, "max_priority"},
+      {{.cpu_budget = 0s}, "cpu_budget"},
+      {{.idle_ttl = 0s}, "idle_ttl"}};
+  for (const auto& bad : cases) {
+    EXPECT_THAT([&] { std::ignore = runtime.group(bad.first); }, throws(Errc::invalid_option, bad.second));
+  }
+  EXPECT_TRUE(runtime.group());
+  EXPECT_TRUE(runtime.shutdown());
+  EXPECT_EQ(runtime.group().error(), Errc::shutting_down);
+}
+
+TEST(Group, MaxRunningIsReachedNeverPassedAndHoldsNoWorker) {
+  Runtime runtime(on_machine("node:2 pu:2"));
+  const Group group = runtime.group({.shares = 1, .max_running = 3}).value();
+  for (unsigned round = 0; round < 50; ++round) {
+    Latch started(3);
+    Latch released;
+    std::atomic<int> running = 0;
+    const auto task = [&] {
+      EXPECT_LE(++running, 3);
+      started.count_down();
+      released.wait();
+      --running;
+    };
+    for (unsigned index = 0; index < 12; ++index) {
+      const auto priority = static_cast<Priority>(index % 4);
+      runtime.post(task, {.priority = priority, .place = prefer_node(index * round % 2), .group = group}).value();
+    }
+    started.wait();
+    runtime.run(nothing);
+    EXPECT_EQ(std::tuple(group.stats()->running, group.stats()->queued), std::tuple(3, 9));
+    released.count_down();
+    ASSERT_TRUE(group.wait(patience));
+  }
+}
+
+TEST(Group, AWorkerThatWaitsForAHeldBackTaskGetsItWhenThePermitIsFree) {
+  Runtime runtime(on_machine("node:2 pu:1"));
+  const Group strand = runtime.group({.max_running = 1}).value();
+  for (int round = 0; round < 100; ++round) {
+    Gate holder(runtime, {.place = only_node(1), .group = strand});
+    auto waiter = runtime.submit([&] { runtime.run(nothing, {.place = only_node(0), .group = strand}); },
+                                 {.place = only_node(0)});
+    EXPECT_TRUE(eventually([&] { return strand.stats()->queued == 1; }));
+    holder.open();
+    EXPECT_TRUE(waiter->result());
+  }
+}
+
+TEST(Group, AWaitForAPermitThatItHoldsItselfIsADeadlock) {
+  Runtime runtime(on_machine("node:2 pu:1"));
+  const Group strand = runtime.group({.max_running = 1}).value();
+  const auto outer = [&] { runtime.run(must_not_run, {.place = only_node(1), .group = strand}); };
+  EXPECT_THAT([&] { runtime.run(outer, {.place = only_node(0), .group = strand}); }, throws(Errc::would_deadlock));
+}
+
+TEST(Group, BoundTasksStayAndAnIdleNodeTakesTheMovableOnesBehindThem) {
+  Runtime runtime(on_machine("node:2 pu:1"));
+  const Group homebody = runtime.group({.shares = 100}).value();
+  const Group rover = runtime.group({.shares = 1}).value();
+  Gate busy(runtime, {.place = only_node(0)});
+  Log<unsigned> stayed;
+  for (int task = 0; task < 20; ++task) {
+    runtime.post([&] { stayed.add(this_task::node()); }, {.place = only_node(0), .group = homebody}).value();
+    EXPECT_EQ(runtime.run(this_task::node, {.place = prefer_node(0), .group = rover}), 1U);
+  }
+  busy.open();
+  EXPECT_TRUE(homebody.wait(patience));
+  EXPECT_EQ(stayed.values(), std::vector<unsigned>(20, 0));
+}
+
+TEST(Group, CancelReachesARunningTaskAndItsToken) {
+  Runtime runtime({.workers = 2});
+  const Group group = runtime.group().value();
+  Latch started(2);
+  auto polls = runtime.submit([&] { started.count_down(), run_until_stopped(); }, {.group = group});
+  auto sleeps =
+      runtime.submit([&](const std::stop_token& token) { started.count_down(), await_token(token); }, {.group = group});
+  started.wait();
+  EXPECT_TRUE(group.cancel());
+  EXPECT_EQ(polls->result().error(), Errc::cancelled);
+  EXPECT_TRUE(sleeps->result());
+}
+
+TEST(Group, ChildrenOnOtherWorkersAreChargedToIt) {
+  const auto clock = std::make_shared<ManualClock>();
+  Runtime runtime({.workers = 2, .clock = clock});
+  const Group group = runtime.group().value();
+  Latch started(2);
+  Latch advanced;
+  runtime.run(
+      [&] {
+        join([&] { started.arrive_and_wait(), clock->advance(5ms), advanced.count_down(); },
+             [&] { started.arrive_and_wait(), advanced.wait(); });
+      },
+      {.group = group});
+  EXPECT_EQ(group.stats()->cpu_time, 10ms);
+}
+
+TEST(Group, ExpiresOnTheSupervisorWithNoHelp) {
+  Latch expired;
+  Runtime runtime({.workers = 1});
+  const Group group =
+      runtime.group({.idle_ttl = 2ms, .on_expire = [&](const GroupStats&) { expired.count_down(); }}).value();
+  expired.wait();
+  EXPECT_EQ(group.stats().error(), Errc::group_closed);
+}
+
+using GroupAccounts = Simulation;
+
+TEST_F(GroupAccounts, MaxPriorityLowersWhatAsksForMore) {
+  const Group humble = runtime.group({.max_priority = Priority::normal}).value();
+  Log<char> order;
+  runtime.post(order.adder('d'), {.priority = Priority::low, .group = humble}).value();
+  runtime.post(order.adder('b')).value();
+  runtime.post(order.adder('c'), {.priority = Priority::critical, .group = humble}).value();
+  runtime.post(order.adder('a'), {.priority = Priority::high}).value();
+  runtime.run_until_idle();
+  EXPECT_THAT(order.values(), ElementsAre('a', 'b', 'c', 'd'));
+}
+
+TEST_F(GroupAccounts, TimeThatIsYieldedIsChargedToWhoeverUsedIt) {
+  const Group host = runtime.group().value();
+  const Group guest = runtime.group().value();
+  runtime.run(
+      [&] {
+        clock->advance(1ms);
+        runtime.post(work(20ms), {.priority = Priority::high, .group = guest}).value();
+        runtime.post(work(300ms), {.priority = Priority::high}).value();
+        this_task::yield();
+        clock->advance(2ms);
+      },
+      {.group = host});
+  EXPECT_EQ(host.stats()->cpu_time, 3ms);
+  EXPECT_EQ(guest.stats()->cpu_time, 20ms);
+}
+
+TEST_F(GroupAccounts, ASpentCpuBudgetEndsQueuedTasksAndRefusesNewOnes) {
+  const Group group = runtime.group({.cpu_budget = 10ms}).value();
+  for (int task = 0; task < 5; ++task) runtime.post(work(4ms), {.group = group}).value();
+  runtime.run_until_idle();
+  EXPECT_EQ(group.stats()->cpu_time, 12ms);
+  EXPECT_THAT(errors.values(), ElementsAre(Errc::over_budget, Errc::over_budget));
+  EXPECT_EQ(runtime.post(must_not_run, {.group = group}).error(), Errc::over_budget);
+}
+
+TEST_F(GroupAccounts, ASpentCpuBudgetStopsARunningLoop) {
+  const Group group = runtime.group({.cpu_budget = 10ms}).value();
+  auto query =
+      runtime.submit([&] { parallel_for(0, 1000, [&](int) { clock->advance(1ms); }, {.grain = 1}); }, {.group = group});
+  EXPECT_EQ(query->result().error(), Errc::over_budget);
+  EXPECT_EQ(clock->now(), TimePoint(10ms));
+}
+
+TEST_F(GroupAccounts, TheTimeToLiveCountsFromTheLastTask) {
+  Log<TimePoint> expired;
+  const auto on_expire = [&](const GroupStats& last) {
+    EXPECT_EQ(std::tuple(last.name, last.cpu_time), std::tuple("session", 25ms));
+    expired.add(clock->now());
+    throw std::range_error("goes to on_error");
+  };
+  const Group session = runtime.group({.name = "session", .idle_ttl = 10ms, .on_expire = on_expire}).value();
+  EXPECT_TRUE(runtime.group({.idle_ttl = 10ms, .on_expire = on_expire})->close());
+  runtime.run_for(9ms);
+  runtime.run(work(25ms), {.group = session});
+  runtime.run_for(9ms);
+  runtime.run(nothing, {.group = session});
+  runtime.run_for(1s);
+  EXPECT_THAT(expired.values(), ElementsAre(TimePoint(53ms)));
+  EXPECT_THAT(errors.values(), ElementsAre(Errc::task_failed));
+  EXPECT_EQ(runtime.post(must_not_run, {.group = session}).error(), Errc::group_closed);
+}
+
+TEST_F(GroupAccounts, ACallableThatThrowsAsItIsStoredLeavesNoTrace) {
+  struct Brittle {
+    Brittle() = default;
+    Brittle(const Brittle& /*other*/) { throw std::range_error("no copy"); }
+    void operator()() const {}
+  };
+  const Group group = runtime.group({.max_queued = 1}).value();
+  EXPECT_THROW(std::ignore = runtime.post(Brittle(), {.timeout = 1s, .group = group, .name = "x"}), std::range_error);
+  EXPECT_EQ(runtime.post(nothing, {.deadline = -1s, .group = group}).error(), Errc::deadline_expired);
+  EXPECT_TRUE(group.wait(0s));
+  EXPECT_TRUE(runtime.post(nothing, {.group = group}));
+}
+
+}  // namespace
+}  // namespace anear::test
