@@ -54,14 +54,6 @@ double anear_idle() {
   return workers_cpu([] {});
 }
 
-double resident_bytes() {
-  malloc_trim(0);  // or what earlier rows freed would be reused unseen
-  double size = 0;
-  double resident = 0;
-  std::ifstream("/proc/self/statm") >> size >> resident;
-  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
-
 /// With one worker, it also bears all that the node and the runtime need.
 double worker_kilobytes() {
   const double before = resident_bytes();
@@ -95,6 +87,14 @@ double idle_shutdown_milliseconds() {
 }
 
 }  // namespace
+
+double resident_bytes() {
+  malloc_trim(0);  // or what earlier rows freed would be reused unseen
+  double size = 0;
+  double resident = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident;
+  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
 
 std::vector<Row> footprint_rows() {
   return {

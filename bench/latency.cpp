@@ -56,8 +56,7 @@ double latency(int samples, std::chrono::nanoseconds gap) {
     while (started.at.load(std::memory_order_acquire) == Clock::time_point{}) {
     }
     latencies.push_back(std::chrono::duration<double, std::micro>(started.at.load() - posted).count());
-    for (const Clock::time_point until = Clock::now() + gap; Clock::now() < until;) {
-    }
+    spin_until(Clock::now() + gap);
   }
   return median(latencies);
 }

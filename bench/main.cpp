@@ -26,11 +26,13 @@ namespace {
 
 using Figures = std::map<std::string, std::vector<double>>;
 
-void enter(const std::string& name, const std::function<double()>& measure, Figures& figures) {
-  const auto run = [name, measure, &figures](benchmark::State& state) {
+void enter(const std::string& name, const std::function<double()>& measure, const std::vector<Aside>& asides,
+           Figures& figures) {
+  const auto run = [name, measure, asides, &figures](benchmark::State& state) {
     for ([[maybe_unused]] const auto iteration : state) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));  // lets the last contestant's threads fall asleep
       state.counters["figure"] = figures[name].emplace_back(measure());
+      for (const Aside& aside : asides) figures[name + "/" + aside.name].push_back(aside.read());
     }
   };
   benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1);
@@ -55,9 +57,17 @@ bool report(const Row& row, Figures& figures) {
     all_hold = all_hold && holds;
     return holds ? "ok" : "MISSED";
   };
-  fmt::print("{:<22}{:<19}{:<32}", row.name, "anear", with_spread(ours, " " + row.unit));
-  if (row.ceiling) fmt::print("{:<26}at most {}: {}", "", *row.ceiling, verdict(median(ours) <= *row.ceiling));
-  fmt::print("\n");
+  const auto print_own = [&](const std::string& title, const std::string& name, const std::vector<double>& values,
+                             const std::string& unit, std::optional<double> floor, std::optional<double> ceiling) {
+    fmt::print("{:<24}{:<22}{:<32}", title, name, with_spread(values, " " + unit));
+    if (floor) fmt::print("{:<26}at least {}: {}", "", *floor, verdict(median(values) >= *floor));
+    if (ceiling) fmt::print("{:<26}at most {}: {}", "", *ceiling, verdict(median(values) <= *ceiling));
+    fmt::print("\n");
+  };
+  print_own(row.name, "anear", ours, row.unit, row.floor, row.ceiling);
+  for (const Aside& aside : row.asides) {
+    print_own("", "  " + aside.name, figures[row.name + "/anear/" + aside.name], aside.unit, aside.floor, {});
+  }
   for (const Contestant& peer : row.peers) {
     const std::vector<double>& theirs = figures[row.name + "/" + peer.name];
     if (theirs.size() != ours.size()) continue;
@@ -66,7 +76,7 @@ bool report(const Row& row, Figures& figures) {
     for (std::size_t run = 0; run < ours.size(); ++run) {
       ratios.push_back(row.better == Better::higher ? ours[run] / theirs[run] : theirs[run] / ours[run]);
     }
-    fmt::print("{:<22}{:<19}{:<32}{:<26}", "", peer.name, with_spread(theirs, " " + row.unit),
+    fmt::print("{:<24}{:<22}{:<32}{:<26}", "", peer.name, with_spread(theirs, " " + row.unit),
                with_spread(ratios, "x"));
     if (peer.target) fmt::print("at least {:.2g}x: {}", *peer.target, verdict(median(ratios) >= *peer.target));
     fmt::print("\n");
@@ -89,18 +99,18 @@ int run(std::vector<std::string> words) {
 
   std::vector<Row> rows;
   for (const auto& suite : {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(),
-                            latency_rows(), footprint_rows()}) {
+                            latency_rows(), footprint_rows(), goodput_rows(), isolation_rows()}) {
     rows.insert(rows.end(), suite.begin(), suite.end());
   }
   Figures figures;
   for (const Row& row : rows) {
-    enter(row.name + "/anear", row.anear, figures);
-    for (const Contestant& peer : row.peers) enter(row.name + "/" + peer.name, peer.measure, figures);
+    enter(row.name + "/anear", row.anear, row.asides, figures);
+    for (const Contestant& peer : row.peers) enter(row.name + "/" + peer.name, peer.measure, {}, figures);
   }
   Quiet quiet;
   benchmark::RunSpecifiedBenchmarks(&quiet);
 
-  fmt::print("\n{:<22}{:<19}{:<32}{:<26}{}\n", "row", "contestant", "median (range)", "anear is better by", "target");
+  fmt::print("\n{:<24}{:<22}{:<32}{:<26}{}\n", "row", "contestant", "median (range)", "anear is better by", "target");
   bool all_hold = true;
   for (const Row& row : rows) all_hold = report(row, figures) && all_hold;
   return all_hold ? 0 : 1;

@@ -28,6 +28,12 @@ std::jthread worker_thread(Body body) {
   });
 }
 
+/// Its one worker is on the worker's core.
+inline anear::Runtime lone_worker(anear::Options options = {}) {
+  const Pinned inherited(cpus().worker);
+  return anear::Runtime(std::move(options));
+}
+
 class AnearPool {
  public:
   template <typename F>
@@ -36,12 +42,7 @@ class AnearPool {
   }
 
  private:
-  static anear::Runtime start() {
-    const Pinned inherited(cpus().worker);
-    return {};
-  }
-
-  anear::Runtime runtime_ = start();
+  anear::Runtime runtime_ = lone_worker();
 };
 
 class TbbPool {

@@ -25,14 +25,24 @@ struct Contestant {
 
 enum class Better : std::uint8_t { lower, higher };
 
+/// A further figure from each of anear's runs.
+struct Aside {
+  std::string name;
+  std::string unit;
+  std::function<double()> read;
+  std::optional<double> floor{};
+};
+
 struct Row {
   std::string name;
   std::string unit;
   Better better = Better::lower;
   std::function<double()> anear;
   std::vector<Contestant> peers{};
-  /// A bound on anear's own figure.
+  /// Bounds on anear's own figure.
   std::optional<double> ceiling{};
+  std::optional<double> floor{};
+  std::vector<Aside> asides{};
 };
 
 std::vector<Row> fork_join_rows();
@@ -42,16 +52,27 @@ std::vector<Row> memory_rows();
 std::vector<Row> throughput_rows();
 std::vector<Row> latency_rows();
 std::vector<Row> footprint_rows();
+std::vector<Row> goodput_rows();
+std::vector<Row> isolation_rows();
+
+double resident_bytes();
 
 template <typename Unit = std::ratio<1>>
 double since(Clock::time_point start) {
   return std::chrono::duration<double, Unit>(Clock::now() - start).count();
 }
 
-inline double median(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
+inline double quantile(std::vector<double> values, double part) {
+  const auto place = values.begin() + static_cast<std::ptrdiff_t>(static_cast<double>(values.size()) * part);
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
+inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
+
+inline void spin_until(Clock::time_point end) {
+  while (Clock::now() < end) {
+  }
 }
 
 inline void require(bool holds, const char* otherwise) {
