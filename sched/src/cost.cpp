@@ -13,9 +13,16 @@ constexpr float longest_in_tails = 4;
 Cost estimate(std::span<float> samples) noexcept {
   const auto tail = samples.begin() + static_cast<std::ptrdiff_t>((samples.size() - 1) * 9 / 10);
   std::ranges::nth_element(samples, tail);
+  const float longest = longest_in_tails * *tail;
+  const auto count = static_cast<float>(samples.size());
   float sum = 0;
-  for (const float sample : samples) sum += std::min(sample, longest_in_tails * *tail);
-  return {.mean = sum / static_cast<float>(samples.size()), .tail = *tail};
+  for (const float sample : samples) sum += std::min(sample, longest);
+  float squares = 0;
+  for (const float sample : samples) {
+    const float deviation = std::min(sample, longest) - sum / count;
+    squares += deviation * deviation;
+  }
+  return {.mean = (sum + std::sqrt(squares)) / count, .tail = *tail};
 }
 
 }  // namespace

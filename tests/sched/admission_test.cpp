@@ -73,11 +73,11 @@ TEST(CostWindow, KnowsNothingBeforeThreeSamples) {
   EXPECT_EQ(after(window, 1, 1ms).tail, millisecond);
 }
 
-TEST(CostWindow, GivesTheMeanAndTheNinetiethPercentile) {
+TEST(CostWindow, GivesTheMeanWithItsErrorAndTheNinetiethPercentile) {
   CostWindow window;
   Cost cost;
   for (int sample = 1; sample <= 31; ++sample) cost = window.add(sample * 1ms, now);
-  EXPECT_FLOAT_EQ(cost.mean, 16 * millisecond);
+  EXPECT_FLOAT_EQ(cost.mean, (16 + std::sqrt(80.0F / 31)) * millisecond);
   EXPECT_FLOAT_EQ(cost.tail, 28 * millisecond);
 }
 
@@ -86,7 +86,7 @@ TEST(CostWindow, ShrugsOffPreemptedRunsAndFollowsARealChange) {
   after(window, 32, 1ms);
   const Cost disturbed = after(window, 3, 10s);
   EXPECT_EQ(disturbed.tail, millisecond);
-  EXPECT_LT(disturbed.mean, 1.3F * millisecond);
+  EXPECT_LT(disturbed.mean, 1.5F * millisecond);
   EXPECT_FLOAT_EQ(after(window, 32, 7ms).mean, 7 * millisecond);
 }
 

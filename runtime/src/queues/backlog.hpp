@@ -16,10 +16,13 @@ class Backlog {
 
   /// The work on `level` and above.
   float up_to(std::size_t level) noexcept {
+    std::uint64_t total = 0;
     for (std::size_t above = 0; above <= level; ++above) {
-      known_removed_[above].store(removed_[above].load(relaxed), relaxed);
+      const std::uint64_t removed = removed_[above].load(relaxed);
+      if (known_removed_[above].load(relaxed) != removed) known_removed_[above].store(removed, relaxed);
+      total += added_[above].load(relaxed) - removed;
     }
-    return upper_bound(level);
+    return as_work(total);
   }
 
   /// No less than `up_to`, without a look at the workers' line.
@@ -28,7 +31,7 @@ class Backlog {
     for (std::size_t above = 0; above <= level; ++above) {
       total += added_[above].load(relaxed) - known_removed_[above].load(relaxed);
     }
-    return static_cast<float>(std::max<std::int64_t>(static_cast<std::int64_t>(total), 0));
+    return as_work(total);
   }
 
   /// How long `level` has gone without running empty, counted from the first call since it did.
@@ -50,6 +53,10 @@ class Backlog {
 
  private:
   using Totals = std::array<Atomic<std::uint64_t>, level_count>;
+
+  static float as_work(std::uint64_t difference) noexcept {
+    return static_cast<float>(std::max<std::int64_t>(static_cast<std::int64_t>(difference), 0));
+  }
 
   static void raise(Atomic<std::uint64_t>& total, float cost) noexcept {
     constexpr float largest = 0x1p38F;  // so that the deepest queue cannot overflow a sum

@@ -12,7 +12,9 @@ namespace anear::detail {
 
 /// In nanoseconds. All zero means unknown.
 struct Cost {
-  float mean = 0;  ///< what the task adds to the wait of others
+  /// What the task adds to the wait of others. It includes one standard error, since under overload too low a mean
+  /// makes tasks late, and too high a one only shortens the queue.
+  float mean = 0;
   float tail = 0;  ///< what it needs to be safe itself: the 90th percentile
 };
 
