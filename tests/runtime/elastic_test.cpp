@@ -149,6 +149,78 @@ TEST(Elastic, WhenTheKernelGivesNoThreadItCarriesOnAndBlockingTasksFail) {
   expect_balanced(runtime);
 }
 
+TEST(Elastic, AWaitThatOnlyANewThreadCouldEndFailsWhileNoneStarts) {
+  const auto on_start = [](std::size_t worker) {
+    if (worker != 0 && worker != 2) throw std::range_error("only one worker and one blocking thread");
+  };
+  Runtime runtime({.workers = 1,
+                   .max_workers = 2,
+                   .grow_after = 1ms,
+                   .threads = {.on_start = on_start},
+                   .on_error = [](const TaskError&) {}});
+  for (const bool outer_blocks : {false, true}) {
+    const auto middle = [&] { runtime.run(must_not_run, {.blocking = outer_blocks}); };
+    const auto outer = [&] { runtime.run(middle, {.blocking = !outer_blocks}); };
+    EXPECT_THAT([&] { runtime.run(outer, {.blocking = outer_blocks}); }, throws(Errc::would_deadlock));
+  }
+}
+
+TEST(Elastic, QueuedBlockingTasksCountTowardsNeitherWatermark) {
+  Runtime runtime({.workers = 1,
+                   .max_workers = 2,
+                   .grow_after = 1h,
+                   .stall_after = 1h,
+                   .grow_depth = 4,
+                   .max_blocking_threads = 1});
+  const Gate blocking(runtime, {.blocking = true});
+  for (int task = 0; task < 10; ++task) runtime.post(nothing, {.blocking = true}).value();
+  const Gate worker(runtime);
+  EXPECT_FALSE(runtime.submit(nothing)->wait_for(30ms));
+}
+
+TEST(Blocking, ThreadsStartSideBySide) {
+  Latch starting(8);
+  const auto on_start = [&](std::size_t worker) {
+    if (worker > 0) starting.arrive_and_wait();
+  };
+  Runtime runtime({.workers = 1, .threads = {.on_start = on_start}});
+  for (int task = 0; task < 8; ++task) runtime.post(nothing, {.blocking = true}).value();
+  EXPECT_TRUE(runtime.wait_idle(patience));
+}
+
+TEST(Blocking, AThreadThatLingersInItsDestructorsHoldsUpNothing) {
+  struct Lingering {
+    Lingering(Latch& on_entry, Latch& on_release) : entered(on_entry), released(on_release) {}
+    Lingering(const Lingering&) = delete;
+    Lingering& operator=(const Lingering&) = delete;
+    ~Lingering() { entered.count_down(), released.wait(); }
+    Latch& entered;
+    Latch& released;
+  };
+  Latch entered;
+  Latch released;
+  Runtime runtime({.workers = 1, .retire_after = 1ms});
+  runtime.run([&] { thread_local const Lingering connection(entered, released); }, {.blocking = true});
+  entered.wait();
+  runtime.run([&] { released.count_down(); }, {.blocking = true});
+}
+
+TEST(Blocking, AnObserverThatSubmitsAgainAfterAFailedStartGetsItsThread) {
+  std::atomic<bool> fails = true;
+  Latch ran;
+  const auto on_start = [&](std::size_t worker) {
+    if (worker > 0 && fails.exchange(false)) throw std::range_error("once");
+  };
+  std::function<void()> submit;
+  Runtime runtime({.workers = 1, .threads = {.on_start = on_start}, .on_error = [&](const TaskError& error) {
+                     if (!error.exception) submit();
+                   }});
+  submit = [&] { runtime.post([&] { ran.count_down(); }, {.blocking = true}).value(); };
+  submit();
+  ran.wait();
+  EXPECT_EQ(runtime.stats().failed, 1U);
+}
+
 TEST(Blocking, TasksHoldNoWorkerAndTheirThreadsAreBoundedAndRetire) {
   Runtime runtime({.workers = 1, .retire_after = 5ms, .max_blocking_threads = 8});
   for (int round = 0; round < 3; ++round) {
@@ -277,6 +349,38 @@ TEST(Stall, AnotherWorkerTakesOverTheQueue) {
   EXPECT_EQ(runtime.stats().workers, 2U);
 }
 
+TEST(Stall, BusyWorkersOfOtherNodesServeANodeThatHasNoOtherLeft) {
+  Options options = on_machine("node:2 pu:1");
+  options.stall_after = 5ms;
+  options.on_stall = [](const Stall&) {};
+  Runtime runtime(options);
+  const Gate stalled(runtime, {.place = only_node(1)});
+  std::atomic<bool> flooding = true;
+  const std::function<void()> flood = [&] {
+    if (flooding) runtime.post(flood, {.place = only_node(0)}).value();
+  };
+  flood();
+  EXPECT_TRUE(runtime.submit(nothing, {.place = prefer_node(1)})->wait_for(patience));
+  flooding = false;
+  EXPECT_TRUE(eventually([&] { return runtime.stats().accepted == runtime.stats().completed + 1; }));
+}
+
+TEST(Stall, OneStallGetsOneReplacementEvenOnAnotherNode) {
+  Options options = on_machine("node:4 pu:1");
+  options.workers = 1;
+  options.max_workers = 4;
+  options.grow_after = 1h;
+  options.stall_after = 200ms;
+  options.on_stall = [](const Stall&) {};
+  Runtime runtime(options);
+  const Gate stalled(runtime);
+  Latch done(40);
+  for (int task = 0; task < 40; ++task)
+    runtime.post([&] { std::this_thread::sleep_for(1ms), done.count_down(); }).value();
+  done.wait();
+  EXPECT_EQ(runtime.stats().workers, 2U);
+}
+
 TEST(Stall, AShutdownThatTimesOutNamesWhatItWaitsFor) {
   Log<SeenStall> stalls;
   Runtime runtime({.workers = 2, .stall_after = Duration::forever(), .on_stall = log_to(stalls)});
@@ -284,8 +388,8 @@ TEST(Stall, AShutdownThatTimesOutNamesWhatItWaitsFor) {
   const Gate blocking(runtime, {.name = "fsync", .blocking = true});
   EXPECT_EQ(runtime.shutdown(1ms).error(), Errc::timed_out);
   using testing::_;
-  EXPECT_THAT(stalls.values(),
-              ElementsAre(testing::FieldsAre(_, "compaction", _, _, true), testing::FieldsAre(_, "fsync", 2, _, true)));
+  EXPECT_THAT(stalls.values(), ElementsAre(testing::FieldsAre(_, "compaction", _, _, true),
+                                           testing::FieldsAre(_, "fsync", 2, testing::Ge(1ms), true)));
 }
 
 TEST(Stall, ByDefaultIsALineOnStderr) {

@@ -206,6 +206,109 @@ TEST(Group, BoundTasksStayAndAnIdleNodeTakesTheMovableOnesBehindThem) {
   EXPECT_EQ(stayed.values(), std::vector<unsigned>(20, 0));
 }
 
+TEST(Group, AMovableTaskIsNotStrandedByABoundOneThatTookItsTurn) {
+  Runtime runtime(on_machine("node:2 pu:1"));
+  const Group rover = runtime.group({.shares = 1}).value();
+  const Group homebody = runtime.group({.shares = 1}).value();
+  Gate home(runtime, {.place = only_node(0)});
+  Gate away(runtime, {.place = only_node(1)});
+  Latch moved;
+  runtime.post(nothing, {.place = prefer_node(0), .group = rover}).value();
+  runtime.post([&] { moved.count_down(); }, {.place = prefer_node(0), .group = rover}).value();
+  runtime.post([&] { away.open(), moved.wait(); }, {.place = only_node(0), .group = homebody}).value();
+  home.open();
+  EXPECT_TRUE(runtime.wait_idle(patience));
+}
+
+TEST(Group, APermitIsLentToOneTaskAtATime) {
+  Runtime runtime({.workers = 2});
+  const Group strand = runtime.group({.max_running = 1}).value();
+  std::atomic<int> inside = 0;
+  const auto exclusive = [&] {
+    EXPECT_EQ(++inside, 1);
+    std::this_thread::sleep_for(200us);
+    --inside;
+  };
+  for (int round = 0; round < 50; ++round) {
+    Latch both(2);
+    const auto child = [&] { both.arrive_and_wait(), runtime.run(exclusive, {.group = strand}); };
+    runtime.run([&] { join(child, child); }, {.group = strand});
+  }
+}
+
+TEST(Group, AFreePermitGoesToTheHighestPriority) {
+  Runtime runtime({.workers = 4, .topology = Topology::synthetic("pu:4")});
+  const Group strand = runtime.group({.max_running = 1}).value();
+  std::vector<Priority> order;
+  runtime.pause();
+  for (const Priority priority : {Priority::critical, Priority::low, Priority::normal}) {
+    for (int task = 0; task < 2000; ++task) {
+      runtime.post([&order, priority] { order.push_back(priority); }, {.priority = priority, .group = strand}).value();
+    }
+  }
+  runtime.resume();
+  EXPECT_TRUE(strand.wait(patience));
+  EXPECT_TRUE(std::ranges::is_sorted(order));
+}
+
+TEST(Group, ATaskThatWasHeldBackDoesNotQueueAgainBehindLaterOnes) {
+  Runtime runtime({.workers = 2});
+  const Group strand = runtime.group({.max_running = 1}).value();
+  Gate holder(runtime, {.group = strand});
+  Log<char> order;
+  for (int task = 0; task < 3; ++task) runtime.post(order.adder('g'), {.group = strand}).value();
+  const Gate other(runtime);  // it has popped those three turns on its way
+  auto later = runtime.submit(order.adder('u')).value();
+  holder.open();
+  later.wait();
+  EXPECT_THAT(order.values(), ElementsAre('g', 'g', 'g', 'u'));
+}
+
+TEST(Group, ClosingEndsAWaitForRoom) {
+  Runtime runtime({.workers = 1, .queue_depth = 1});
+  const Group group = runtime.group().value();
+  runtime.pause();
+  runtime.post(nothing).value();
+  const std::jthread submitter([&] {
+    EXPECT_EQ(runtime.post(must_not_run, {.group = group, .wait_for_room = patience}).error(), Errc::group_closed);
+  });
+  EXPECT_TRUE(eventually([&] { return group.stats()->queued == 1; }));
+  EXPECT_TRUE(group.close());
+  EXPECT_EQ(group.wait(patience).error(), Errc::group_closed);
+}
+
+TEST(Group, ConcurrentAndNestedCancelsEachSeeItThrough) {
+  Runtime runtime({.workers = 1});
+  const Group group = runtime.group().value();
+  runtime.pause();
+  for (int task = 0; task < 30'000; ++task) {
+    runtime.submit(must_not_run, {.group = group})->on_done([&](std::error_code) { group.cancel().value(); });
+  }
+  const auto cancel = [&] {
+    EXPECT_TRUE(group.cancel());
+    EXPECT_LE(group.stats()->queued, 1U) << "the other thread may be at the last";
+  };
+  const std::jthread other(cancel);
+  cancel();
+}
+
+TEST(Group, ABudgetIsSpentByAllItsWorkersTogether) {
+  const auto clock = std::make_shared<ManualClock>();
+  Runtime runtime({.workers = 4, .clock = clock});
+  const Group group = runtime.group({.cpu_budget = 100ms}).value();
+  Latch started(4);
+  for (int task = 0; task < 4; ++task) {
+    runtime.post([&](const std::stop_token& token) { started.count_down(), await_token(token); }, {.group = group})
+        .value();
+  }
+  started.wait();
+  clock->advance(24ms);
+  EXPECT_EQ(group.wait(5ms).error(), Errc::timed_out);
+  clock->advance(1ms);
+  EXPECT_TRUE(group.wait(patience));
+  EXPECT_EQ(group.stats()->cpu_time, 100ms);
+}
+
 TEST(Group, CancelReachesARunningTaskAndItsToken) {
   Runtime runtime({.workers = 2});
   const Group group = runtime.group().value();
@@ -306,6 +409,25 @@ TEST_F(GroupAccounts, TheTimeToLiveCountsFromTheLastTask) {
   EXPECT_THAT(expired.values(), ElementsAre(TimePoint(53ms)));
   EXPECT_THAT(errors.values(), ElementsAre(Errc::task_failed));
   EXPECT_EQ(runtime.post(must_not_run, {.group = session}).error(), Errc::group_closed);
+}
+
+TEST_F(GroupAccounts, RefusalsDoNotKeepItAlive) {
+  const Group session = runtime.group({.idle_ttl = 10ms}).value();
+  runtime.run_for(9ms);
+  EXPECT_EQ(runtime.post(nothing, {.deadline = -1s, .group = session}).error(), Errc::deadline_expired);
+  runtime.run_for(1ms);
+  EXPECT_EQ(session.stats().error(), Errc::group_closed);
+}
+
+TEST_F(GroupAccounts, ClosingAndCancellingReachesATaskThatIsBeingSubmitted) {
+  struct Slow {
+    explicit Slow(const Group& its_group) : group(&its_group) {}
+    Slow(const Slow& other) : group(other.group) { group->close().value(), std::ignore = group->cancel(); }
+    void operator()() const { must_not_run(); }
+    const Group* group;
+  };
+  const Group group = runtime.group().value();
+  EXPECT_EQ(runtime.submit(Slow(group), {.group = group})->result().error(), Errc::cancelled);
 }
 
 TEST_F(GroupAccounts, ACallableThatThrowsAsItIsStoredLeavesNoTrace) {

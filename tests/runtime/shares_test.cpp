@@ -83,6 +83,40 @@ TEST_F(FairShares, ANeighboursBacklogRefusesNothingThatAShareCanServe) {
   EXPECT_EQ(runtime.stats().late + runtime.stats().expired, 0U);
 }
 
+TEST_F(FairShares, ASmallShareIsNotRefusedForWorkThatNobodyHasQueued) {
+  const Group large = with_shares(1000);
+  const Group small = with_shares(1);
+  queue(large, 1, 1ms);
+  queue(small, 100, 1ms, 1s);
+  runtime.run_until_idle();
+  EXPECT_EQ(runtime.stats().completed, 101U);
+}
+
+TEST_F(FairShares, ADeadlineKeepsItsPlaceWhenAFairerGroupUsesIt) {
+  for (int task = 0; task < 100; ++task) runtime.post(work(1ms)).value();
+  queue(with_shares(1), 1, 1ms);
+  auto hurried = runtime.submit(work(1ms), {.deadline = 20ms, .group = with_shares(1)}).value();
+  EXPECT_TRUE(hurried.result());
+  EXPECT_EQ(clock->now(), TimePoint(2ms));
+}
+
+TEST_F(FairShares, AYieldRunsNothingThatIsLessUrgent) {
+  const Group patient = with_shares(1);
+  const Group hurried = with_shares(1);
+  Log<char> order;
+  runtime.run(
+      [&] {
+        runtime.post(order.adder('c'), {.group = patient}).value();
+        runtime.submit(must_not_run, {.deadline = 1ms, .group = patient})->cancel();
+        runtime.post(order.adder('a'), {.deadline = 5ms, .group = hurried}).value();
+        this_task::yield();
+        order.add('b');
+      },
+      {.deadline = 10ms});
+  runtime.run_until_idle();
+  EXPECT_THAT(order.values(), ElementsAre('a', 'b', 'c'));
+}
+
 TEST_F(FairShares, WhatACapHoldsBackCountsOnlyAgainstItsOwnGroup) {
   const Group capped = runtime.group({.max_running = 1}).value();
   queue(capped, 500, 1ms, 10s);

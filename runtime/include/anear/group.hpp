@@ -56,7 +56,7 @@ class Group {
 
   operator GroupId() const noexcept { return id_; }
 
-  /// Cancels each of its tasks, as `Future::cancel` does. It stays open for new ones.
+  /// Ends its queued tasks as `cancelled`, and asks the running ones to stop. It stays open for new ones.
   Result<void> cancel() const;
   /// Waits until it has no task. Gives `timed_out`, or `would_deadlock` inside a task.
   Result<void> wait(Duration timeout = Duration::forever()) const;

@@ -80,7 +80,8 @@ class Runtime {
 
   /// Resumes, refuses tasks from outside, fires `draining()`, runs what is queued, and joins the workers. If `timeout`
   /// passes first, it cancels what is queued, asks running tasks to stop, names them to `on_stall`, and gives
-  /// `timed_out`. It may be called again. On a worker it does nothing, and gives `would_deadlock`.
+  /// `timed_out`. It may be called again. The timeout does not cover the threads' hooks. On a worker it does nothing,
+  /// and gives `would_deadlock`.
   Result<void> shutdown(Duration timeout = Duration::forever());
 
   /// Fires when shutdown begins.

@@ -106,7 +106,7 @@ TimePoint Core::fire_alarms() noexcept {
   const TimePoint time = now();
   for (const auto& node : nodes) fire_task_alarms(*this, *node, time);
   const auto once = [](const GroupState& /*group*/) { return never; };
-  while (GroupState* group = groups.alarms.take_due(time, once)) group->expire_if_idle(time);
+  while (GroupState* group = groups.alarms.take_due(time, once)) group->on_alarm(time);
   TimePoint next = groups.alarms.next_look(time);
   for (const auto& node : nodes) next = std::min(next, node->alarms.next_look(time));
   return next;
@@ -184,6 +184,7 @@ Result<void> Core::shutdown(Duration timeout) {
   room.changed().notify();
   groups.for_each([](GroupState& group) { group.changed.notify(); });
   draining_.request_stop();
+  if (timeout.nanoseconds() != Nanos::max()) supervisor.time_running_tasks();
   if (const Result<void> drained = wait_idle(timeout); !drained) {
     abort();
     return drained;

@@ -70,6 +70,11 @@ class Core {
   void notify_callers() noexcept {
     if (caller_driven()) progress.notify();
   }
+  /// The queued tasks, but for the blocking ones.
+  [[nodiscard]] std::uint64_t depth_for_workers() const noexcept {
+    const std::uint64_t all = room.in_use();
+    return all - std::min<std::uint64_t>(all, nodes.back()->blocking_tasks.load(relaxed));
+  }
   /// What a searcher would find on a node.
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
   /// Acts on the alarms that are due, and returns when on the runtime's clock to do so again.
@@ -104,6 +109,7 @@ class Core {
   std::vector<OnNode<Node>> nodes;
   std::vector<OnNode<Worker>> workers;  ///< one for each seat of the plan
   Atomic<std::size_t> present_workers{0};
+  Atomic<bool> any_node_deserted{false};
 
   /// Levels above this one hold work that a deadline may wait for, so their costs are counted.
   alignas(apart) Atomic<std::size_t> costed_levels{0};

@@ -1,3 +1,4 @@
+// A group's life: opening, admitting, cancelling, expiring and closing.
 #include "groups/group_state.hpp"
 
 #include "core/core.hpp"
@@ -11,27 +12,36 @@ std::uint32_t GroupState::open(GroupOptions options) noexcept {
   options_ = std::move(options);
   ledger->set_budget(options_.memory_budget.value_or(SIZE_MAX));
   cpu_time_.store(0, relaxed);
+  budget_ = CpuBudget(options_.cpu_budget.nanoseconds());
+  budget_spent_at_.store(never, relaxed);
   open_ = true;
-  begin_idling();
+  cancelled_when_closed_ = had_task_ = false;
+  set_alarm_by(expires_at_ = later(core_.now(), options_.idle_ttl.nanoseconds()));
   return ++generation_;
 }
 
-/// A busy group leaves its alarm as it is, and that sets itself again when it fires too early.
-void GroupState::begin_idling() noexcept {
-  const Nanos ttl = options_.idle_ttl.nanoseconds();
-  expires_at_ = ttl != Nanos::max() ? later(core_.now(), ttl) : never;
-  if (expires_at_ == never || std::exchange(has_alarm_, true)) return;
-  core_.groups.alarms.set(*this, [this](const GroupState& /*self*/) { return expires_at_; });
+/// An alarm is never put back. It sets itself again when it fires too early.
+void GroupState::set_alarm_by(TimePoint time) noexcept {
+  if (time >= alarm_at_) return;
+  alarm_at_ = time;
+  core_.groups.alarms.set(*this, [time](const GroupState& /*self*/) { return time; });
 }
 
-void GroupState::expire_if_idle(TimePoint now) noexcept {
+void GroupState::on_alarm(TimePoint now) noexcept {
   std::unique_lock lock(mutex_);
-  has_alarm_ = open_ && tasks_ == 0 && expires_at_ != never;
-  if (!has_alarm_) return;
-  if (now < expires_at_) {
-    core_.groups.alarms.set(*this, [this](const GroupState& /*self*/) { return expires_at_; });
-    return;
+  alarm_at_ = never;
+  if (tasks_ > 0 && now >= budget_.spent_at()) {
+    stop_tasks(std::move(lock), Errc::over_budget);
+  } else if (tasks_ > 0) {
+    set_alarm_by(budget_.spent_at());
+  } else if (open_ && now >= expires_at_ && expires_at_ != never) {
+    expire(std::move(lock));
+  } else if (open_) {
+    set_alarm_by(expires_at_);
   }
+}
+
+void GroupState::expire(std::unique_lock<Mutex> lock) noexcept {
   open_ = false;
   const auto on_expire = std::exchange(options_.on_expire, nullptr);
   std::string name = std::move(options_.name);
@@ -50,11 +60,11 @@ void GroupState::unlock_and_free_if_done(std::unique_lock<Mutex> lock) noexcept 
   const bool done = !open_ && tasks_ == 0;
   const auto on_expire = done ? std::exchange(options_.on_expire, nullptr) : nullptr;  // destroyed under no lock
   if (done) {
-    has_alarm_ = false;
+    alarm_at_ = never;
     core_.groups.alarms.clear(*this);
+    core_.groups.recycle(*this);
   }
   lock.unlock();
-  if (done) core_.groups.recycle(*this);
   changed.notify();  // its waiters look under the mutex, which completes the pair with `Signal`
   core_.notify_callers();
 }
@@ -64,25 +74,34 @@ bool GroupState::close(std::uint32_t generation) noexcept {
   if (!is_open(generation)) return false;
   open_ = false;
   unlock_and_free_if_done(std::move(lock));
+  core_.room.changed().notify();  // for a submitter that is waiting there
   return true;
+}
+
+bool GroupState::is_closed() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return !open_;
 }
 
 bool GroupState::cancel(std::uint32_t generation) noexcept {
   std::unique_lock lock(mutex_);
   const bool was_open = is_open(generation);
-  if (generation == generation_) stop_tasks(std::move(lock), Errc::cancelled);
+  if (generation != generation_) return false;
+  cancelled_when_closed_ = !open_;
+  stop_tasks(std::move(lock), Errc::cancelled);
   return was_open;
 }
 
 void GroupState::stop_tasks(Errc reason) noexcept { stop_tasks(std::unique_lock(mutex_), reason); }
 
 void GroupState::stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept {
-  // Observers may submit more, so only the tasks of this moment count. The newest go first, lest the end of a running
-  // one let them start.
-  Ring doomed;
-  doomed.insert_before(unstopped_);
-  unstopped_.unlink();
-  while (Ring* link = doomed.last()) {
+  // Observers may submit more, so only the tasks of this moment count. They may cancel too, and must not recurse.
+  if (unstopped_.last() != nullptr) doom_ = reason;
+  doomed_.append(unstopped_);
+  if (stoppers_.include_this_thread()) return;
+  const Insiders::Entry stopper(stoppers_);
+  while (Ring* link = doomed_.last()) {  // the newest first, lest the end of a running task let them start
+    reason = doom_;
     link->unlink();
     TaskRecord& task = static_cast<Member*>(link)->task;
     task.completion.hold();
@@ -150,51 +169,15 @@ void GroupState::withdraw() noexcept {
   leave();
 }
 
-void GroupState::enlist(Member& member) noexcept {
-  const std::lock_guard lock(mutex_);
-  member.insert_before(unstopped_);
-}
-
-Permit GroupState::start(Member& member, bool on_loan) noexcept {
-  std::unique_lock lock(mutex_);
-  if (!on_loan && is_at_cap()) return Permit::denied;
-  member.has_permit = !on_loan;
-  permits_ += on_loan ? 0 : 1;
-  --queued_;
-  ++running_;
-  const Permit permit = is_at_cap() ? Permit::last : Permit::granted;
-  const bool is_bounded = options_.max_queued.has_value();
-  lock.unlock();
-  if (is_bounded) changed.notify();
-  return permit;
-}
-
-GroupState::Freed GroupState::finish(Member& member) noexcept {
-  const std::lock_guard lock(mutex_);
-  member.unlink();
-  --(member.started != never ? running_ : queued_);
-  const bool unblocks = member.has_permit && is_at_cap();
-  if (std::exchange(member.has_permit, false)) --permits_;
-  return {unblocks ? &lanes_.front() : nullptr, unblocks && std::exchange(permit_awaited_, false)};
-}
-
 void GroupState::leave() noexcept {
   if (over_budget()) stop_tasks(Errc::over_budget);
   std::unique_lock lock(mutex_);
   if (--tasks_ > 0 && !options_.max_queued) return;
-  if (tasks_ == 0 && open_) begin_idling();
+  if (const Nanos ttl = options_.idle_ttl.nanoseconds(); tasks_ == 0 && open_ && ttl != Nanos::max()) {
+    if (std::exchange(had_task_, false)) expires_at_ = later(core_.now(), ttl);
+    set_alarm_by(expires_at_);
+  }
   unlock_and_free_if_done(std::move(lock));
-}
-
-bool GroupState::has_permit() const noexcept {
-  const std::lock_guard lock(mutex_);
-  return !is_at_cap();
-}
-
-bool GroupState::await_permit() noexcept {
-  const std::lock_guard lock(mutex_);
-  permit_awaited_ = permit_awaited_ || is_at_cap();
-  return !is_at_cap();
 }
 
 }  // namespace anear::detail

@@ -1,16 +1,24 @@
 // One group: its bounds, its accounts and its tasks.
 #pragma once
 
+#include "core/insiders.hpp"
 #include "groups/ledger.hpp"
 #include "groups/line.hpp"
 #include "supervisor/alarms.hpp"
 
+#include <anear/detail/cpu_budget.hpp>
 #include <anear/group.hpp>
 
 #include <forward_list>
 
 namespace anear::detail {
 
+/// Which permit a start needs.
+enum class Ask : std::uint8_t {
+  none,
+  any,
+  in_order,  ///< one that no task of a higher priority on its node is waiting for
+};
 enum class Permit : std::uint8_t { denied, granted, last };
 
 /// Thread-safe. It serves one group after another, each with a generation of its own, and lives as long as the core.
@@ -36,6 +44,7 @@ class GroupState : public Alarm {
   /// Counts a task as queued, or says why not.
   Errc admit(std::uint32_t generation) noexcept;
 
+  [[nodiscard]] bool is_closed() const noexcept;
   /// Whether `admit` would give anything but `queue_full`.
   [[nodiscard]] bool has_answer(std::uint32_t generation) const noexcept;
   /// Notified when that may have become true, and when the last task leaves.
@@ -50,26 +59,33 @@ class GroupState : public Alarm {
   Lane& lane(Node& node, std::uint64_t rank, bool shared);
   /// For an admitted task that is not queued after all.
   void withdraw() noexcept;
-  void enlist(Member& member) noexcept;
-  Permit start(Member& member, bool on_loan) noexcept;
+  /// False if the group has been closed and cancelled since the task was admitted.
+  bool enlist(Member& member) noexcept;
+  void note_move(Lane& from, Lane& to) noexcept;
+  Permit start(Member& member, Ask ask) noexcept;
   Freed finish(Member& member) noexcept;
   void leave() noexcept;
+  /// Its lanes, if one was denied a permit that is still free.
+  Lane* lanes_passed_over() noexcept;
 
   [[nodiscard]] bool has_permit() const noexcept;
-  /// As `has_permit`. If false, the blocked workers are nudged when one comes free.
-  bool await_permit() noexcept;
+  /// Whether there is a permit, or else that of `lender`. If not, the blocked workers are nudged when there is.
+  bool await_permit(const Extras* lender) noexcept;
+  /// A running task lends its permit to one task at a time, which it or one of its children waits for.
+  bool lend(Extras& lender, const TaskRecord& borrower) noexcept;
+  void end_loan(Extras& lender) noexcept;
 
-  void charge(Nanos time) noexcept { cpu_time_.fetch_add(time.count(), relaxed); }  // a task's ending publishes it
+  // A worker's time is counted as it passes only under a budget, and otherwise when the worker leaves off.
+  void worker_begins() noexcept;
+  void worker_leaves_off(Nanos used) noexcept;
+  void charge(Nanos used) noexcept;
   [[nodiscard]] bool has_cpu_budget() const noexcept { return options_.cpu_budget.nanoseconds() != Nanos::max(); }
-  [[nodiscard]] Nanos cpu_left() const noexcept {
-    return options_.cpu_budget.nanoseconds() - Nanos(cpu_time_.load(relaxed));
-  }
-  [[nodiscard]] bool over_budget() const noexcept { return has_cpu_budget() && cpu_left() <= Nanos(0); }
+  [[nodiscard]] bool over_budget() const noexcept;
 
   /// Dismisses the queued tasks, and asks the running ones to stop.
   void stop_tasks(Errc reason) noexcept;
-  /// For the alarm of `idle_ttl`.
-  void expire_if_idle(TimePoint now) noexcept;
+  /// For `idle_ttl` and `cpu_budget`.
+  void on_alarm(TimePoint now) noexcept;
 
  private:
   [[nodiscard]] bool is_open(std::uint32_t generation) const noexcept { return open_ && generation == generation_; }
@@ -77,7 +93,10 @@ class GroupState : public Alarm {
   [[nodiscard]] Errc refusal(std::uint32_t generation) const noexcept;
   [[nodiscard]] GroupStats snapshot() const;
   void stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept;
-  void begin_idling() noexcept;
+  [[nodiscard]] bool is_wanted_above(const Lane& lane) const noexcept;
+  void spend(int workers, Nanos lump) noexcept;
+  void set_alarm_by(TimePoint time) noexcept;
+  void expire(std::unique_lock<Mutex> lock) noexcept;
   void unlock_and_free_if_done(std::unique_lock<Mutex> lock) noexcept;
 
   Core& core_;
@@ -85,17 +104,26 @@ class GroupState : public Alarm {
   GroupOptions options_;
   std::uint32_t generation_ = 0;
   bool open_ = false;
-  bool has_alarm_ = false;
+  bool cancelled_when_closed_ = false;
+  bool had_task_ = false;  // since `expires_at_` was set
+  bool passed_over_ = false;
   bool permit_awaited_ = false;
   std::size_t queued_ = 0;
   std::size_t running_ = 0;
   std::size_t permits_ = 0;  // in use
   std::size_t tasks_ = 0;    // admitted, and not left
   TimePoint expires_at_;
-  Ring unstopped_;  // the members that have not been told to stop
+  TimePoint alarm_at_ = never;
+  CpuBudget budget_;
+  Ring unstopped_;  // the members that are not to be stopped
+  Ring doomed_;     // those that are, and have not been told
+  Errc doom_ = Errc::cancelled;
+  Insiders stoppers_;
   std::forward_list<Lane> lanes_;
 
+  // Neither orders anything: a task's ending publishes its time.
   alignas(apart) Atomic<std::int64_t> cpu_time_{0};
+  Atomic<TimePoint> budget_spent_at_{never};
 };
 
 }  // namespace anear::detail

@@ -7,23 +7,67 @@
 namespace anear::detail {
 namespace {
 
-/// How many lanes with only bound tasks a worker of another node looks past.
-constexpr std::size_t most_lanes_skipped = 8;
-
 /// A lane outlives its group, and starts afresh for the next.
 void adopt(Lane& lane) noexcept {
   if (std::exchange(lane.generation, lane.group.generation()) == lane.group.generation()) return;
   static_cast<Contender&>(lane) = Contender(lane.group.options().shares.value_or(1));
 }
 
+/// A task that keeps its turn lets others go ahead on it, so it does that only for half of its slack.
+bool would_settle_for(const Member& member, const TaskRecord& turn, TimePoint now) noexcept {
+  return (member.task.bound() || !turn.bound()) && (turn.key() <= member.key || now >= member.task.rescue_at());
+}
+
 }  // namespace
 
-TaskRecord& Line::shape(TaskRecord& turn, const Member& like) noexcept {
-  turn.storage.emplace<Turn>(Turn{this, nullptr});
-  turn.placement = like.task.placement;
-  turn.terms = like.task.terms;
-  turn.terms.key = like.key;
+/// Holds a line's lock, and queues turns once that is released.
+class Line::Locked {
+ public:
+  Locked(Core& core, Line& line) noexcept : core_(core), line_(line) { line.mutex_.lock(); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() {
+    line_.mutex_.unlock();
+    for (TaskRecord* turn : std::span(turns_).first(count_)) core_.push(line_.node_, *turn);
+  }
+
+  TaskRecord& queue_turn_of(Member& member) noexcept {
+    return *(turns_[count_++] = &member.lane.load(relaxed)->line.shape(*member.turn, member));
+  }
+
+  void unpark_best_of(Lane& lane) noexcept {
+    for (Member* best : {lane.movable.top(), lane.bound.top()}) {
+      if (!lane.in_heap() || best == nullptr || !Turn::of(*best->turn).parked) continue;
+      queue_turn_of(*best).terms.key = ahead_of_equals(best->key);  // it has waited behind them once
+    }
+  }
+
+ private:
+  Core& core_;
+  Line& line_;
+  std::array<TaskRecord*, 3> turns_{};
+  std::size_t count_ = 0;
+};
+
+TaskRecord& Line::shape(TaskRecord& turn, Member& owner) noexcept {
+  turn.storage.emplace<Turn>(Turn{this, &owner, false});
+  turn.placement = owner.task.placement;
+  turn.terms = owner.task.terms;
+  turn.terms.key = owner.key;
   return turn;
+}
+
+void Line::give_up_turn(Member& member) noexcept {
+  Turn& turn = Turn::of(*member.turn);
+  turn.owner = nullptr;
+  if (turn.parked) free_slot(member.turn);
+}
+
+bool Line::discard_if_orphan(TaskRecord& turn) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (Turn::of(turn).owner != nullptr) return false;
+  free_slot(&turn);
+  return true;
 }
 
 Line::Outlook Line::outlook(Lane& lane, Key key) noexcept {
@@ -32,15 +76,14 @@ Line::Outlook Line::outlook(Lane& lane, Key key) noexcept {
   return {counted_.up_to(key), lane.work.up_to(key), contest_.part_of(lane)};
 }
 
-TaskRecord& Line::insert(Lane& lane, Member& member, TaskRecord& turn, TimePoint now) noexcept {
+void Line::insert(Lane& lane, Member& member, TimePoint now) noexcept {
   adopt(lane);
+  contest_.add(lane, now);
+  if (lane.best() == nullptr) contest_.offer(lane);  // otherwise it is on offer, or held back
   member.sequence = next_sequence_++;
   lane.heap_for(member).push(member);
   lane.work.add(member.key, member.cost);
   counted_.add(member.key, member.task.terms.mean_cost);
-  contest_.add(lane, now);
-  contest_.offer(lane);
-  return shape(turn, member);
 }
 
 void Line::remove(Lane& lane, Member& member) noexcept {
@@ -51,14 +94,19 @@ void Line::remove(Lane& lane, Member& member) noexcept {
 }
 
 void Line::enter(Core& core, Member& member) noexcept {
+  TaskRecord& task = member.task;
   const TimePoint now = core.now();
-  std::unique_lock lock(mutex_);
-  member.key = member.task.key();
-  TaskRecord& turn = insert(*member.lane.load(relaxed), member, *member.turn, now);
-  member.group.enlist(member);
-  start_watching(node_, *member.task.extras());
-  lock.unlock();
-  core.push(node_, turn);
+  {
+    Locked locked(core, *this);
+    member.key = task.key();
+    insert(*member.lane.load(relaxed), member, now);
+    locked.queue_turn_of(member);
+    start_watching(node_, *task.extras());
+    if (member.group.enlist(member)) return;
+    task.completion.hold();
+  }
+  stop_task(core, task, Errc::cancelled);
+  let_go(task);
 }
 
 void Line::start(Lane& lane, Member& member, bool was_last_permit, TimePoint now) noexcept {
@@ -69,89 +117,82 @@ void Line::start(Lane& lane, Member& member, bool was_last_permit, TimePoint now
   if (was_last_permit) contest_.withdraw(lane);
 }
 
-Member* Line::start_fairest(bool takes_bound, TimePoint now) noexcept {
-  std::array<Lane*, most_lanes_skipped> skipped{};
-  std::size_t skips = 0;
-  Member* chosen = nullptr;
-  Permit permit = Permit::denied;
-  while (permit == Permit::denied && skips < skipped.size() && contest_.fairest() != nullptr) {
-    auto& lane = static_cast<Lane&>(*contest_.fairest());
-    chosen = lane.best(takes_bound);
-    if (chosen != nullptr) {
-      permit = lane.group.start(*chosen, false);
-    } else {
-      skipped[skips++] = &lane;
+/// Falls back on that lane where the fairest has nothing for this taker, and gives up if that lane is held back.
+Member* Line::start_fairest(Lane& fallback, bool is_at_home, Key than, TimePoint now) noexcept {
+  const auto offer_of = [&](const Lane& lane) {
+    Member* best = lane.best(is_at_home);
+    return best != nullptr && best->key < than ? best : nullptr;
+  };
+  while (fallback.in_heap()) {
+    Member* member = offer_of(static_cast<Lane&>(*contest_.fairest()));
+    if (member == nullptr) member = offer_of(fallback);
+    if (member == nullptr) break;
+    Lane& lane = *member->lane.load(relaxed);
+    if (const Permit permit = lane.group.start(*member, is_at_home ? Ask::in_order : Ask::any);
+        permit != Permit::denied) {
+      start(lane, *member, permit == Permit::last, now);
+      return member;
     }
-    if (permit == Permit::denied) contest_.withdraw(lane);
+    contest_.withdraw(lane);
   }
-  for (Lane* lane : std::span(skipped).first(skips)) contest_.offer(*lane);
-  if (permit == Permit::denied) return nullptr;
-  start(*chosen->lane.load(relaxed), *chosen, permit == Permit::last, now);
-  return chosen;
+  return nullptr;
 }
 
-TaskRecord* Line::serve(Core& core, TaskRecord& turn, const Node& taker) noexcept {
+TaskRecord* Line::serve(Core& core, TaskRecord& turn, const Node& taker, Key than) noexcept {
   const TimePoint now = core.now();
-  std::unique_lock lock(mutex_);
+  Locked locked(core, *this);
+  Member* const owner = Turn::of(turn).owner;
+  if (owner == nullptr) {
+    free_slot(&turn);
+    return nullptr;
+  }
+  Lane& lane = *owner->lane.load(relaxed);
   // An old turn must not start a task that was submitted after `pause()`.
-  const Member* started = core.paused() ? nullptr : start_fairest(&taker == &node_, now);
-  if (started != nullptr) {
+  Member* const started = core.paused() ? nullptr : start_fairest(lane, &taker == &node_, than, now);
+  if (started == owner) {
     free_slot(&turn);
-  } else if (surplus_ > 0 && contest_.fairest() == nullptr) {
-    --surplus_;
+  } else if (started != nullptr && would_settle_for(*owner, *started->turn, now)) {
+    Turn::of(*(owner->turn = started->turn)).owner = owner;
     free_slot(&turn);
+  } else if (started != nullptr) {
+    give_up_turn(*started);
+    locked.queue_turn_of(*owner);
+  } else if (lane.in_heap()) {
+    locked.queue_turn_of(*owner);
   } else {
-    turn.storage.get<Turn>().next_spare = std::exchange(spares_, &turn);
+    Turn::of(turn).parked = true;
   }
-  TaskRecord* next = recall_spare();
-  lock.unlock();
-  if (next != nullptr) core.push(node_, *next);
-  return started != nullptr ? &started->task : nullptr;
+  if (started == nullptr) return nullptr;
+  locked.unpark_best_of(*started->lane.load(relaxed));
+  return &started->task;
 }
 
-/// The caller must queue it, once the lock is released.
-TaskRecord* Line::recall_spare() noexcept {
-  const auto* fairest = static_cast<const Lane*>(contest_.fairest());
-  if (fairest == nullptr || spares_ == nullptr) return nullptr;
-  return &shape(*std::exchange(spares_, spares_->storage.get<Turn>().next_spare), *fairest->best());
-}
-
-void Line::shed_turn() noexcept {
-  if (spares_ == nullptr) {
-    ++surplus_;
-  } else {
-    free_slot(std::exchange(spares_, spares_->storage.get<Turn>().next_spare));
-  }
-}
-
-bool Line::discard_if_surplus(TaskRecord& turn) noexcept {
-  const std::lock_guard lock(mutex_);
-  if (surplus_ == 0) return false;
-  --surplus_;
-  free_slot(&turn);
-  return true;
-}
-
-bool Line::claim(Core& core, Member& member, Purpose purpose) noexcept {
+bool Line::claim_in_lane(Core& core, Member& member, Purpose purpose) noexcept {
   const TimePoint now = core.now();
   for (;;) {
     Lane& lane = *member.lane.load(acquire);  // pairs with `promote`
-    Line& line = lane.line;
-    const std::lock_guard lock(line.mutex_);
+    Locked locked(core, lane.line);
     if (&lane != member.lane.load(relaxed)) continue;
     if (member.task.completion.claimed()) return false;
     if (purpose == Purpose::dismiss) {
       member.task.completion.claim();
-      line.remove(lane, member);
+      lane.line.remove(lane, member);
     } else {
-      const Permit permit = member.group.start(member, purpose == Purpose::run_on_loan);
+      const Permit permit = member.group.start(member, purpose == Purpose::run_on_loan ? Ask::none : Ask::any);
       if (permit == Permit::denied) return false;
-      line.start(lane, member, permit == Permit::last, now);
+      lane.line.start(lane, member, permit == Permit::last, now);
     }
-    line.shed_turn();
-    let_go(member.task);  // for the lane. The caller still holds it
+    give_up_turn(member);
+    locked.unpark_best_of(lane);
     return true;
   }
+}
+
+bool Line::claim(Core& core, Member& member, Purpose purpose) noexcept {
+  if (!claim_in_lane(core, member, purpose)) return false;
+  let_go(member.task);  // for the lane. The caller still holds it
+  if (purpose == Purpose::run_on_loan) reopen(core, member.group.lanes_passed_over());
+  return true;
 }
 
 void Line::promote(Core& core, Member& member, Key key) {
@@ -160,21 +201,22 @@ void Line::promote(Core& core, Member& member, Key key) {
   Lane& to = member.group.lane(node, rank_of(key), from.is_shared());
   TaskRecord& turn = make_stand_in(node.pool->allocate(), Form::turn);
   const TimePoint now = core.now();
-  {
-    const std::lock_guard higher(to.line.mutex_);
-    const auto lower = &to != &from ? std::unique_lock(from.line.mutex_) : std::unique_lock<Mutex>();
-    if (member.task.completion.claimed()) {
-      free_slot(&turn);
-      return;
-    }
-    from.line.remove(from, member);
-    from.line.contest_.drop(from);
-    from.line.shed_turn();
-    member.key = key;
-    member.lane.store(&to, release);  // pairs with `claim`
-    to.line.insert(to, member, turn, now);
+  Locked higher(core, to.line);
+  const auto lower = &to != &from ? std::unique_lock(from.line.mutex_) : std::unique_lock<Mutex>();
+  if (member.task.completion.claimed()) {
+    free_slot(&turn);
+    return;
   }
-  core.push(node, turn);
+  from.line.remove(from, member);
+  from.line.contest_.drop(from);
+  give_up_turn(member);
+  higher.unpark_best_of(from);
+  member.key = key;
+  member.turn = &turn;
+  member.lane.store(&to, release);  // pairs with `claim_in_lane`
+  member.group.note_move(from, to);
+  to.line.insert(to, member, now);
+  higher.queue_turn_of(member);
 }
 
 void Line::finish(Core& core, Member& member) noexcept {
@@ -188,19 +230,16 @@ void Line::finish(Core& core, Member& member) noexcept {
     contest.drop(lane);
   }
   const GroupState::Freed freed = member.group.finish(member);
-  for (Lane* held_back = freed.lanes; held_back != nullptr; held_back = held_back->next) {
-    held_back->line.reopen(core, *held_back);
-  }
+  reopen(core, freed.lanes);
   if (freed.awaited) core.blocked.nudge_all();
 }
 
-void Line::reopen(Core& core, Lane& lane) noexcept {
-  std::unique_lock lock(mutex_);
-  if (lane.best() == nullptr) return;
-  contest_.offer(lane);
-  TaskRecord* turn = recall_spare();
-  lock.unlock();
-  if (turn != nullptr) core.push(node_, *turn);
+void Line::reopen(Core& core, Lane* lanes) noexcept {
+  for (Lane* lane = lanes; lane != nullptr; lane = lane->next) {
+    Locked locked(core, lane->line);
+    if (lane->best() != nullptr) lane->line.contest_.offer(*lane);
+    locked.unpark_best_of(*lane);
+  }
 }
 
 }  // namespace anear::detail

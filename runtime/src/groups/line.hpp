@@ -1,13 +1,14 @@
 // Where the tasks of groups wait.
 //
-// Each waits in a lane of its group, and puts a turn into its node's queue. Whoever pops a turn starts the best task of
-// the fairest lane in that line, which need not be the one that brought the turn. All groups with shares use one line
-// for each node and priority; any other group has lines of its own.
+// Each waits in a lane of its group, and has a turn in its node's queue. Whoever pops a turn starts the best task of
+// the fairest lane in that line. If that is another task, the owner of the turn takes over that one's, or queues its
+// own again where that would be a worse place. All groups with shares use one line for each node and priority; any
+// other group has lines of its own.
 //
-// A turn that finds every lane at its `max_running` is kept as a spare. While a lane can start a task and there are
-// spares, at least one turn is in the queue.
+// A lane that `max_running` holds back is out of the contest, and its turns are parked as they are popped. In any other
+// lane, the turns of the best bound task and of the best movable one are not parked.
 //
-// Locks are taken in this order: a node's queue, a line, a group, alarms.
+// Locks are taken in this order: a node's queue, a line, a group, and then alarms or the list of groups.
 #pragma once
 
 #include "groups/member.hpp"
@@ -39,7 +40,7 @@ class RankWork {
 enum class Purpose : std::uint8_t {
   dismiss,
   run,
-  run_on_loan,  ///< a task of its group is waiting for it, and lends its permit
+  run_on_loan,  ///< a task of its group is waiting for it, and has lent its permit
 };
 
 /// Thread-safe. A member is claimed only under the lock of its line.
@@ -54,16 +55,16 @@ class Line {
 
   explicit Line(Node& node) noexcept : node_(node) {}
 
-  static Line& of(TaskRecord& turn) noexcept { return *turn.storage.get<Turn>().line; }
+  static Line& of(TaskRecord& turn) noexcept { return *Turn::of(turn).line; }
 
   [[nodiscard]] Node& node() const noexcept { return node_; }
   Outlook outlook(Lane& lane, Key key) noexcept;
   void enter(Core& core, Member& member) noexcept;
 
-  /// Uses up a turn that was popped. Gives a task that is claimed, started and held for the caller, or null.
-  TaskRecord* serve(Core& core, TaskRecord& turn, const Node& taker) noexcept;
-  /// Frees a queued turn if there are more of them than tasks.
-  bool discard_if_surplus(TaskRecord& turn) noexcept;
+  /// Uses a turn that was popped. Gives a task whose key is below `than`, claimed and held for the caller, or null.
+  TaskRecord* serve(Core& core, TaskRecord& turn, const Node& taker, Key than) noexcept;
+  /// Frees a queued turn if its task has left.
+  bool discard_if_orphan(TaskRecord& turn) noexcept;
 
   /// For someone who holds the task. If true, they must end it.
   static bool claim(Core& core, Member& member, Purpose purpose) noexcept;
@@ -73,29 +74,32 @@ class Line {
   static void finish(Core& core, Member& member) noexcept;
 
  private:
+  /// In the storage of the turn's record.
   struct Turn {
-    Line* line;
-    TaskRecord* next_spare;
-  };
+    static Turn& of(TaskRecord& record) noexcept { return record.storage.get<Turn>(); }
 
-  void reopen(Core& core, Lane& lane) noexcept;
+    Line* line;
+    Member* owner;  ///< null once that has left
+    bool parked;
+  };
+  class Locked;
+
+  static bool claim_in_lane(Core& core, Member& member, Purpose purpose) noexcept;
+  static void reopen(Core& core, Lane* lanes) noexcept;
 
   // These need the lock.
-  TaskRecord& insert(Lane& lane, Member& member, TaskRecord& turn, TimePoint now) noexcept;
+  TaskRecord& shape(TaskRecord& turn, Member& owner) noexcept;
+  void insert(Lane& lane, Member& member, TimePoint now) noexcept;
   void remove(Lane& lane, Member& member) noexcept;
-  Member* start_fairest(bool takes_bound, TimePoint now) noexcept;
+  Member* start_fairest(Lane& fallback, bool is_at_home, Key than, TimePoint now) noexcept;
   void start(Lane& lane, Member& member, bool was_last_permit, TimePoint now) noexcept;
-  TaskRecord& shape(TaskRecord& turn, const Member& like) noexcept;
-  TaskRecord* recall_spare() noexcept;
-  void shed_turn() noexcept;
+  static void give_up_turn(Member& member) noexcept;
 
   Node& node_;
   Mutex mutex_;
   Contest contest_;
   RankWork counted_;
   std::uint64_t next_sequence_ = 0;
-  TaskRecord* spares_ = nullptr;
-  std::size_t surplus_ = 0;  // queued turns whose tasks left without one. Never both these and spares
 };
 
 /// One group's queued tasks on one node and rank.
@@ -117,7 +121,8 @@ struct Lane : Contender {
   const std::uint64_t rank;
   Line own_line;
   Line& line;
-  Lane* const next;  ///< of the same group
+  Lane* const next;         ///< of the same group
+  std::size_t waiting = 0;  ///< its tasks, under the lock of the group
 
   // Under the lock of `line`, as is the contender:
   std::uint32_t generation = 0;  ///< of the group that used it last

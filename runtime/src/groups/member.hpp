@@ -17,7 +17,7 @@ class Ring {
   Ring() = default;
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
-  ~Ring() { unlink(); }
+  ~Ring() = default;
 
   /// Null if the list is empty.
   [[nodiscard]] Ring* last() const noexcept { return previous_ != this ? previous_ : nullptr; }
@@ -29,6 +29,14 @@ class Ring {
     previous_->next_ = this;
   }
 
+  /// Moves the whole list of `other` to the end of this one.
+  void append(Ring& other) noexcept {
+    if (other.last() == nullptr) return;
+    std::exchange(previous_, other.previous_)->link_to(*other.next_);
+    previous_->next_ = this;
+    other.next_ = other.previous_ = &other;
+  }
+
   void unlink() noexcept {
     next_->previous_ = previous_;
     previous_->next_ = next_;
@@ -36,6 +44,11 @@ class Ring {
   }
 
  private:
+  void link_to(Ring& next) noexcept {
+    next_ = &next;
+    next.previous_ = this;
+  }
+
   Ring* next_ = this;
   Ring* previous_ = this;
 };
@@ -51,13 +64,13 @@ struct Member : HeapLinks<Member>, Ring {
   TaskRecord& task;
   GroupState& group;
   Atomic<Lane*> lane;           ///< a promotion changes it, under the locks of both lines
-  TaskRecord* turn = nullptr;   ///< until it is queued
   std::size_t max_running = 0;  ///< its group's, or 0. Unlike that, it may be read after the task has ended
   float cost = 0;
   Priority ceiling = Priority::critical;
   bool has_permit = false;  ///< it counts against `max_running`
 
   // Under the lock of its line:
+  TaskRecord* turn = nullptr;  ///< while it is queued
   Key key = 0;
   std::uint64_t sequence = 0;
   TimePoint started = never;

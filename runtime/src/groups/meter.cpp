@@ -15,12 +15,14 @@ Nanos cpu_time_of_this_thread() noexcept {
 
 }  // namespace
 
-void Meter::settle() noexcept {
+void Meter::switch_to(Member* next) noexcept {
   const Nanos now = cpu_time_only_ ? cpu_time_of_this_thread() : core_.now().time_since_epoch();
   const Nanos used = now - std::exchange(since_, now);
-  if (member_ == nullptr) return;
-  member_->used.fetch_add(used.count(), relaxed);
-  member_->group.charge(used);
+  if (Member* last = std::exchange(member_, next)) {
+    last->used.fetch_add(used.count(), relaxed);
+    cpu_time_only_ ? last->group.charge(used) : last->group.worker_leaves_off(used);
+  }
+  if (next != nullptr && !cpu_time_only_) next->group.worker_begins();
 }
 
 }  // namespace anear::detail

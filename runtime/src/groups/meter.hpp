@@ -13,15 +13,16 @@ class Meter {
   /// Null stands for no group.
   void work_for(Member* member) noexcept {
     if (member != member_) [[unlikely]] {
-      settle();
-      member_ = member;
+      switch_to(member);
     }
   }
 
   /// Charges the time so far.
-  void settle() noexcept;
+  void settle() noexcept { switch_to(member_); }
 
  private:
+  void switch_to(Member* next) noexcept;
+
   const Core& core_;
   const bool cpu_time_only_;
   Member* member_ = nullptr;

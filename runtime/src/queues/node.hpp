@@ -37,8 +37,10 @@ struct Node {
   std::vector<Worker*> workers;   ///< with or without a thread. No blocking thread is listed
   std::vector<Node*> neighbours;  ///< nearest first
 
-  Atomic<std::size_t> threads{0};   ///< that serve it now
-  Atomic<std::size_t> starting{0};  ///< threads that are on their way
+  Atomic<std::size_t> threads{0};         ///< that serve it now
+  Atomic<std::size_t> starting{0};        ///< threads that are on their way
+  Atomic<WaitLimit> cannot_grow_until{};  ///< after a thread has failed to start
+  Atomic<bool> deserted{false};           ///< it has movable work, and no thread but stalled ones. Only a hint
 
   NodeQueue queue;
   Backlog backlog;
@@ -55,7 +57,8 @@ struct Node {
 
   alignas(apart) Atomic<std::uint64_t> rejected{0};  ///< not counting `shed`
   Atomic<std::uint64_t> shed{0};
-  Atomic<std::uint64_t> withdrawn{0};  ///< credits that were taken for a task that was not queued after all
+  Atomic<std::size_t> blocking_tasks{0};  ///< that are queued. It only informs growth
+  Atomic<std::uint64_t> withdrawn{0};     ///< credits that were taken for a task that was not queued after all
 };
 
 /// A time as a `Floor` holds it.

@@ -5,13 +5,21 @@
 #include "tasks/stopping.hpp"
 
 namespace anear::detail {
+namespace {
+
+/// How often to look whether a thread that has left is gone.
+constexpr Nanos reaping_interval = std::chrono::milliseconds(1);
+
+}  // namespace
 
 Growth::Growth(Core& core, const Stalls& stalls)
     : core_(core), stalls_(stalls), gauges_(core.layout.queues().size() + 1) {}
 
 bool Growth::has_unattended_work(const Node& node) const noexcept {
   const auto is_attended = [this](const Node* one) {
-    return one->starting.load(seq_cst) > 0 || core_.sleepers.has_idle(one->index);  // pairs with `Threads::run`
+    // Blocking tasks need a thread each. The load pairs with `Threads::run`.
+    const std::size_t wanted = std::max<std::size_t>(one->blocking_tasks.load(relaxed), 1);
+    return one->starting.load(seq_cst) >= wanted || core_.sleepers.has_idle(one->index);
   };
   if (is_attended(&node) || core_.phase() == Phase::stopped) return false;
   const Work work = core_.survey(node.index);
@@ -26,10 +34,27 @@ Node* Growth::seat_for(Node& node) const noexcept {
   return other != node.neighbours.end() && core_.survey(node.index) == Work::movable ? *other : nullptr;
 }
 
+bool Growth::needs_replacement(const Node& node, const Node& seat) const noexcept {
+  const std::size_t fixed = node.workers.size() - core_.layout.queues()[node.index].absent;
+  if (node.threads.load(relaxed) >= fixed + stalls_.stalled_on(node)) return false;
+  // Its replacements may already sit on other nodes.
+  std::size_t wanted = core_.layout.fixed_workers() + stalls_.stalled_on(node);
+  for (const Node* other : node.neighbours) wanted += stalls_.stalled_on(*other);
+  return &seat == &node || core_.present_workers.load(relaxed) < wanted;
+}
+
 void Growth::note_failure(Node& node, TimePoint now) noexcept {
-  gauges_[node.index].failed(now);
-  for (const Node* other : node.neighbours) gauges_[other->index].failed(now);
-  if (node.blocking && node.threads.load(relaxed) == 0) dismiss_queued(core_, node, Errc::spawn_failed);
+  const auto back_off = [&](Node* one) {
+    gauges_[one->index].failed(now);
+    one->cannot_grow_until.store(gauges_[one->index].retry_at(), relaxed);  // the nudge publishes it
+  };
+  back_off(&node);
+  std::ranges::for_each(node.neighbours, back_off);
+  if (node.blocking && node.starting.load(seq_cst) == 0 &&
+      node.threads.load(seq_cst) == 0) {                                                 // pair with `Threads::run`
+    dismiss_queued(core_, node, Errc::spawn_failed, node.blocking_tasks.load(relaxed));  // and not what observers add
+  }
+  core_.blocked.nudge_all();
 }
 
 void Growth::grow(Node& seat, TimePoint now) noexcept {
@@ -37,12 +62,11 @@ void Growth::grow(Node& seat, TimePoint now) noexcept {
 }
 
 void Growth::review(TimePoint now) noexcept {
-  const bool is_deep = core_.room.in_use() >= grow_depth(core_.options);
+  const bool is_deep = core_.depth_for_workers() >= grow_depth(core_.options);
   for (const auto& node : std::span(core_.nodes).first(core_.layout.queues().size())) {
     Node* const seat = has_unattended_work(*node) ? seat_for(*node) : nullptr;
-    const std::size_t fixed = node->workers.size() - core_.layout.queues()[node->index].absent;
-    const bool is_short_handed = node->threads.load(relaxed) < fixed + stalls_.stalled_on(*node);
-    const Pressure pressure{.waiting = seat != nullptr, .urgent = is_deep || is_short_handed};
+    const Pressure pressure{.waiting = seat != nullptr,
+                            .urgent = is_deep || (seat != nullptr && needs_replacement(*node, *seat))};
     if (gauges_[node->index].wants_worker(pressure, core_.options.grow_after.nanoseconds(), now) && seat != nullptr) {
       grow(*seat, now);
     }
@@ -57,7 +81,8 @@ WaitLimit Growth::tend_threads(TimePoint now) noexcept {
   GrowthGauge& gauge = gauges_.back();
   const auto needs_thread = [&] { return has_unattended_work(node) && core_.threads.has_free_seat(node); };
   if (gauge.wants_worker({.waiting = needs_thread(), .urgent = true}, {}, now)) grow(node, now);
-  return needs_thread() ? gauge.retry_at() : no_limit;
+  const WaitLimit next_reaping = core_.threads.any_lingers() ? later(now, reaping_interval) : no_limit;
+  return std::min(next_reaping, needs_thread() ? std::max(gauge.retry_at(), now) : no_limit);
 }
 
 }  // namespace anear::detail

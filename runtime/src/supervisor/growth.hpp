@@ -19,6 +19,7 @@ class Growth {
 
  private:
   [[nodiscard]] bool has_unattended_work(const Node& node) const noexcept;
+  [[nodiscard]] bool needs_replacement(const Node& node, const Node& seat) const noexcept;
   [[nodiscard]] Node* seat_for(Node& node) const noexcept;
   void grow(Node& seat, TimePoint now) noexcept;
   void note_failure(Node& node, TimePoint now) noexcept;

@@ -18,9 +18,11 @@ class Stalls {
   explicit Stalls(Core& core);
 
   /// Reports each stall that has begun. Returns whether any worker was busy since the last call.
-  bool sample(TimePoint now) noexcept;
+  bool sample() noexcept;
   [[nodiscard]] std::size_t stalled_on(const Node& node) const noexcept;
-  /// For a shutdown that has run out of time.
+
+  // For a shutdown with a timeout: when it begins, and when that has passed.
+  void time_running_tasks() noexcept;
   void name_running_tasks() noexcept;
 
  private:
@@ -28,10 +30,12 @@ class Stalls {
     bool active;
     bool begins_stall;
     Nanos still_for;
+    std::uint64_t progress;
   };
 
-  Reading read(const Worker& worker, Nanos stall_after, TimePoint now) noexcept;
-  void report(const Worker& worker, Nanos ran_for, bool holds_up_shutdown) noexcept;
+  Reading read(const Worker& worker, Nanos stall_after) noexcept;
+  void report(const Worker& worker, const Reading& reading, bool holds_up_shutdown) noexcept;
+  void mark_deserted_nodes() noexcept;
 
   Core& core_;
   mutable std::mutex mutex_;

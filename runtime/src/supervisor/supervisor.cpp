@@ -52,15 +52,18 @@ WaitLimit Supervisor::trim(TimePoint now) noexcept {
 
 bool Supervisor::all_idle() const noexcept {
   return std::ranges::all_of(core_.nodes, [this](const auto& node) {
-    const std::size_t threads = node->threads.load(seq_cst);  // first, and pairs with `Threads::count_in`
-    return node->blocking || (node->starting.load(seq_cst) == 0 && core_.sleepers.idle(node->index) >= threads);
+    if (node->blocking) return true;
+    // In the order in which `Threads::run` changes them, which these pair with.
+    if (node->starting.load(seq_cst) > 0) return false;
+    const std::size_t threads = node->threads.load(seq_cst);
+    return core_.sleepers.idle(node->index) >= threads;
   });
 }
 
 WaitLimit Supervisor::patrol(TimePoint now) noexcept {
   if (patrol_interval_ == Nanos::max() || dozing_.armed()) return no_limit;
   if (now < next_patrol_) return next_patrol_;
-  if (stalls_.sample(now) || active_at_ == never) active_at_ = now;
+  if (stalls_.sample() || active_at_ == never) active_at_ = now;
   if (core_.layout.elastic()) growth_.review(now);
   // A host that spins for its latency would rather pay for the patrols.
   if (core_.options.idle == Idle::park && between(active_at_, now) >= doze_after) {

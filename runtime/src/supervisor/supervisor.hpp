@@ -28,6 +28,7 @@ class Supervisor {
     }
   }
 
+  void time_running_tasks() noexcept { stalls_.time_running_tasks(); }
   void name_running_tasks() noexcept { stalls_.name_running_tasks(); }
 
  private:

@@ -4,8 +4,6 @@
 
 #include "core/core.hpp"
 
-#include <ranges>
-
 namespace anear::detail {
 
 /// Marks the frame, those beneath it on its stack, and those that wait for any of them. None of these can be popped,
@@ -19,29 +17,48 @@ void BlockedWorkers::hold(const Frame& frame) noexcept {
   }
 }
 
-std::size_t BlockedWorkers::held_permits(const GroupState& group) const noexcept {
+bool BlockedWorkers::is_held(const TaskRecord* task) const noexcept {
+  return std::ranges::any_of(held_, [&](auto frames) { return std::ranges::count(frames, task, &Frame::task) > 0; });
+}
+
+bool BlockedWorkers::can_get_no_permit(const Wait& wait) const noexcept {
+  const Member* wanted = member_of(wait.task);
+  if (wanted == nullptr || wanted->max_running == 0) return false;
+  // A borrower that is held wrote this before it blocked.
+  if (wait.lender != nullptr && !is_held(wait.lender->borrower.load(relaxed))) return false;
   std::size_t permits = 0;
-  for (const Frame& frame : held_ | std::views::join) {
-    const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
-    if (member != nullptr && &member->group == &group && member->has_permit) ++permits;
+  for (const std::span<const Frame> frames : held_) {
+    for (const Frame& frame : frames) {
+      const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
+      if (member != nullptr && &member->group == &wanted->group && member->has_permit) ++permits;
+    }
   }
-  return permits;
+  return permits >= wanted->max_running;
+}
+
+/// An empty seat counts as a worker, unless threads are failing to start.
+bool BlockedWorkers::has_no_worker_left(const Core& core, const Node& node) const noexcept {
+  const auto is_used = [](std::span<const Frame> frames) { return !frames.empty(); };
+  const auto held = static_cast<std::size_t>(
+      node.blocking
+          ? std::ranges::count_if(std::span(held_).subspan(core.workers.size()), is_used)
+          : std::ranges::count_if(node.workers, [&](const Worker* one) { return is_used(held_[one->index]); }));
+  if (held == (node.blocking ? core.layout.blocking_seats() : node.workers.size())) return true;
+  // A failure is followed by a nudge, under the mutex. Queued blocking tasks are dismissed if there is no thread at
+  // all.
+  return !has_passed(node.cannot_grow_until.load(relaxed)) && (held > 0 || !node.blocking) &&
+         held >= node.starting.load(relaxed) + node.threads.load(relaxed);
 }
 
 bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {
   const TaskRecord& task = wait.task;
   if (task.completion.ended()) return false;
-  if (task.completion.claimed()) {
-    return std::ranges::any_of(held_, [&](auto frames) { return std::ranges::count(frames, &task, &Frame::task) > 0; });
-  }
-  if (wait.needs_permit && held_permits(member_of(task)->group) >= member_of(task)->max_running) return true;
+  if (task.completion.claimed()) return is_held(&task);
+  if (can_get_no_permit(wait)) return true;
   if (wait.may_run_in_place) return false;
-  if (core.home_of(task).blocking) {
-    return std::ranges::none_of(std::span(held_).subspan(core.workers.size()), &std::span<const Frame>::empty);
-  }
-  const auto is_held = [this](const auto& worker) { return !held_[worker->index].empty(); };
-  return task.bound() ? std::ranges::all_of(core.home_of(task).workers, is_held)
-                      : std::ranges::all_of(core.workers, is_held);
+  const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
+  const Node& home = core.home_of(task);
+  return is_exhausted(&home) && (task.bound() || std::ranges::all_of(home.neighbours, is_exhausted));
 }
 
 /// Supposes that every wait without a timeout is stuck, and clears those that can end until nothing changes.

@@ -11,6 +11,7 @@ namespace anear::detail {
 
 class Worker;
 struct Frame;
+struct Node;
 
 /// Thread-safe.
 class BlockedWorkers {
@@ -21,7 +22,7 @@ class BlockedWorkers {
     TaskRecord& task;
     bool timed;
     bool may_run_in_place;  ///< once the runtime resumes
-    bool needs_permit;      ///< of its task's `max_running`
+    const Extras* lender;   ///< the task that could lend it a permit, or null
     bool may_fail;
     bool gives_way = false;  ///< read it after `leave`: the wait must fail, to break a cycle
     bool stuck = false;
@@ -41,7 +42,9 @@ class BlockedWorkers {
  private:
   [[nodiscard]] bool is_stuck(const Core& core, Wait& wait) noexcept;
   [[nodiscard]] bool waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept;
-  [[nodiscard]] std::size_t held_permits(const GroupState& group) const noexcept;
+  [[nodiscard]] bool is_held(const TaskRecord* task) const noexcept;
+  [[nodiscard]] bool can_get_no_permit(const Wait& wait) const noexcept;
+  [[nodiscard]] bool has_no_worker_left(const Core& core, const Node& node) const noexcept;
   void hold(const Frame& frame) noexcept;
   void break_cycle(const Core& core, Wait& wait) noexcept;
 

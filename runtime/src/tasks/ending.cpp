@@ -51,15 +51,15 @@ TaskRecord& make_stand_in(void* slot, Form form) noexcept {
   return entry;
 }
 
-TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker) noexcept {
-  if (entry.form == Form::turn) return Line::of(entry).serve(core, entry, taker);
+TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker, Key than) noexcept {
+  if (entry.form == Form::turn) return Line::of(entry).serve(core, entry, taker, than);
   TaskRecord& task = *entry.storage.get<TaskRecord*>();
   free_slot(&entry);
   return redeem(core, task, taker);
 }
 
 bool discard_if_husk(TaskRecord& entry) noexcept {
-  if (entry.form == Form::turn) return Line::of(entry).discard_if_surplus(entry);
+  if (entry.form == Form::turn) return Line::of(entry).discard_if_orphan(entry);
   TaskRecord& task = entry.form == Form::proxy ? *entry.storage.get<TaskRecord*>() : entry;
   if (!task.is_husk()) return false;
   if (&task != &entry) free_slot(&entry);
@@ -76,7 +76,10 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
 }
 
 void leave_backlog(Node& home, const TaskRecord& task) noexcept {
-  if (task.has_terms()) home.backlog.remove(level_of(task.terms.key), task.terms.mean_cost);
+  if (task.has_terms()) {
+    home.backlog.remove(level_of(task.terms.key), task.terms.mean_cost);
+    if (home.blocking) home.blocking_tasks.fetch_sub(1, relaxed);
+  }
   if (home.backlog.any_standing()) {
     const Key next = home.queue.best_key(Reach::all);
     home.backlog.ran_empty_above(next == no_key ? level_count : level_of(next));

@@ -17,12 +17,12 @@ inline void let_go(TaskRecord& task) noexcept {
   if (!task.is_shared() || task.completion.holder_lets_go()) free_task(task);
 }
 
-TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker) noexcept;
+TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker, Key than) noexcept;
 
-/// For whoever popped an entry. Gives the task that they must now end and `let_go`, or null.
-inline TaskRecord* redeem(Core& core, TaskRecord& entry, const Node& taker) noexcept {
+/// For whoever popped an entry whose key is below `than`. Gives the task that they must now end and `let_go`, or null.
+inline TaskRecord* redeem(Core& core, TaskRecord& entry, const Node& taker, Key than = no_key) noexcept {
   if (entry.form > Form::extras) [[unlikely]] {
-    return redeem_stand_in(core, entry, taker);
+    return redeem_stand_in(core, entry, taker, than);
   }
   if (!entry.is_shared() || entry.completion.claim()) return &entry;
   let_go(entry);

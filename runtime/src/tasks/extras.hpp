@@ -30,6 +30,7 @@ struct Extras : Alarm {
   TimePoint timeout_at = never;
   bool watched = false;  ///< it is among its node's alarms until it ends
   Atomic<Errc> stop_reason{no_reason};
+  Atomic<const TaskRecord*> borrower{nullptr};  ///< of its permit. Written under the lock of its group
 
   // Under the lock of those alarms:
   bool timeout_fired = false;

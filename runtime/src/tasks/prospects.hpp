@@ -49,7 +49,7 @@ class Prospects {
     const Line::Outlook outlook = lane_->line.outlook(*lane_, key_);
     const std::optional<std::size_t> cap = lane_->group.options().max_running;
     if (cap && outlook.own > budget * static_cast<float>(*cap)) return std::numeric_limits<float>::infinity();
-    return outlook.own / outlook.part - outlook.counted;
+    return std::min(outlook.own / outlook.part - outlook.counted, cap ? outlook.own : 0);
   }
 
   Core& core_;

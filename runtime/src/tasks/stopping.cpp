@@ -29,11 +29,6 @@ void time_out(Core& core, TaskRecord& task) noexcept {
   if (wins) end_from_outside(core.home_of(task), task, Errc::timed_out);
 }
 
-Errc reason_for_token(const Core& core, const TaskRecord& task, TimePoint now) noexcept {
-  if (core.phase() >= Phase::aborting) return Errc::cancelled;
-  return task.terms.drops_on_miss && now >= task.demand().deadline ? Errc::deadline_expired : Errc::over_budget;
-}
-
 void promote(Core& core, TaskRecord& task) noexcept try {
   Member* member = member_of(task);
   const Key key = pack_key(std::max(Priority::high, member != nullptr ? member->ceiling : Priority::high), 0);
@@ -99,15 +94,18 @@ void cancel_task(TaskRecord& task) noexcept {
 
 std::stop_token token_of(const TaskRecord& task) noexcept { return task.extras()->stop.get_token(); }
 
-void dismiss_entry(Core& core, TaskRecord& entry, const Node& node, Errc reason) noexcept {
-  if (TaskRecord* task = redeem(core, entry, node)) {
-    dismiss(core, *task, reason);
-    let_go(*task);
-  }
+bool dismiss_entry(Core& core, TaskRecord& entry, const Node& node, Errc reason) noexcept {
+  TaskRecord* task = redeem(core, entry, node);
+  if (task == nullptr) return false;
+  dismiss(core, *task, reason);
+  let_go(*task);
+  return true;
 }
 
-void dismiss_queued(Core& core, Node& node, Errc reason) noexcept {
-  while (TaskRecord* entry = node.queue.take(Reach::all)) dismiss_entry(core, *entry, node, reason);
+void dismiss_queued(Core& core, Node& node, Errc reason, std::size_t most) noexcept {
+  while (TaskRecord* entry = most > 0 ? node.queue.take(Reach::all) : nullptr) {
+    if (dismiss_entry(core, *entry, node, reason)) --most;
+  }
 }
 
 void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept {
@@ -124,7 +122,9 @@ void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept {
     TaskRecord& task = extras->task;
     switch (chore) {
       case Chore::time_out: time_out(core, task); break;
-      case Chore::stop: stop_task(core, task, reason_for_token(core, task, now)); break;
+      case Chore::stop:
+        stop_task(core, task, core.phase() >= Phase::aborting ? Errc::cancelled : Errc::deadline_expired);
+        break;
       case Chore::promote: promote(core, task); break;
     }
     let_go(task);

@@ -15,9 +15,9 @@ void dismiss(Core& core, TaskRecord& task, Errc reason) noexcept;
 void stop_task(Core& core, TaskRecord& task, Errc reason) noexcept;
 
 /// Dismisses whatever can be taken from the node's queue.
-void dismiss_queued(Core& core, Node& node, Errc reason) noexcept;
-/// The same for one entry that was popped.
-void dismiss_entry(Core& core, TaskRecord& entry, const Node& node, Errc reason) noexcept;
+void dismiss_queued(Core& core, Node& node, Errc reason, std::size_t most = SIZE_MAX) noexcept;
+/// The same for one entry that was popped. False if it had no task.
+bool dismiss_entry(Core& core, TaskRecord& entry, const Node& node, Errc reason) noexcept;
 
 inline void start_watching(Node& home, Extras& extras) noexcept {
   if (extras.watched) home.alarms.set(extras, std::mem_fn(&Extras::first_alarm));

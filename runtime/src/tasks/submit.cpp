@@ -75,6 +75,7 @@ class Submission {
 
  private:
   [[nodiscard]] bool closed() const { return core_.refuses(worker_); }
+  [[nodiscard]] bool group_closed() const { return group_ != nullptr && group_->is_closed(); }
   [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
   [[nodiscard]] bool has_timeout() const { return options_.timeout.nanoseconds() != Nanos::max(); }
   [[nodiscard]] bool may_be_promoted() const { return core_.layout.promotes() && priority_ != Priority::critical; }
@@ -191,6 +192,7 @@ class Submission {
     for (; refusal == Errc::queue_full; refusal = attempt()) {
       const Waited waited = has_passed(limit) ? Waited::timed_out : wait(limit);
       if (closed()) return Errc::shutting_down;
+      if (group_closed()) return Errc::group_closed;
       if (waited == Waited::would_deadlock) return Errc::would_deadlock;
       if (waited == Waited::timed_out) return limit < *patience_ends_ ? Errc::deadline_expired : Errc::timed_out;
     }
@@ -198,7 +200,7 @@ class Submission {
   }
 
   Waited wait_until(auto has_room, Signal& signal, WaitLimit limit) {
-    const auto over = [&] { return has_room() || closed(); };
+    const auto over = [&] { return has_room() || closed() || group_closed(); };
     if (core_.caller_driven()) return core_.caller.drive_until(over, limit);
     return over() || signal.wait_until(over, limit) ? Waited::ended : Waited::timed_out;
   }
@@ -326,7 +328,10 @@ void withdraw(Core& core, TaskRecord& task) noexcept {
 
 [[gnu::flatten]] void enqueue(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
-  if (task.has_terms()) home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
+  if (task.has_terms()) {
+    home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
+    if (home.blocking) home.blocking_tasks.fetch_add(1, relaxed);
+  }
   Worker* worker = core.current_worker();
   const bool is_local = worker != nullptr && &worker->node == &home;
   if (Extras* extras = task.extras()) [[unlikely]] {

@@ -25,39 +25,55 @@ Waited block(TaskRecord& task, WaitLimit limit) noexcept {
   return outcome_of(task);
 }
 
+/// A waiting worker's chance to run the task itself.
+struct InPlace {
+  InPlace(Worker& waiter, TaskRecord& awaited) noexcept
+      : worker(waiter), task(awaited), allowed(waiter.may_run_in_place(awaited)) {
+    if (const Member* member = member_of(task); member != nullptr && member->max_running != 0) capped = &member->group;
+    if (allowed && capped != nullptr) lender = worker.innermost_task_of(*capped);
+  }
+
+  [[nodiscard]] bool is_open() const noexcept { return allowed && !worker.core.paused() && !task.completion.claimed(); }
+  /// If false, a change is announced by a nudge.
+  [[nodiscard]] bool is_ready() const noexcept {
+    return is_open() && (capped == nullptr || capped->await_permit(lender));
+  }
+
+  [[nodiscard]] bool run() const noexcept {
+    if (!is_open()) return false;
+    const bool on_loan = lender != nullptr && capped->lend(*lender, task);
+    const bool claimed = claim_out_of_turn(worker.core, task, on_loan ? Purpose::run_on_loan : Purpose::run);
+    if (claimed) worker.start_in_place(task);
+    if (on_loan) capped->end_loan(*lender);
+    return claimed;
+  }
+
+  Worker& worker;
+  TaskRecord& task;
+  bool allowed;
+  GroupState* capped = nullptr;  ///< its group, if that has `max_running`
+  Extras* lender = nullptr;      ///< the waiting task of that group
+};
+
 /// With `outlasts`, the wait may fail only while the task can still be cancelled.
 Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
   Core& core = worker.core;
-  const bool may_run_here = worker.may_run_in_place(task);
-  const Member* member = member_of(task);
-  const bool needs_permit =
-      member != nullptr && member->max_running != 0 && !(may_run_here && worker.works_for(member->group));
-  const auto ran_here = [&] {
-    const Purpose purpose =
-        member == nullptr || member->max_running == 0 || needs_permit ? Purpose::run : Purpose::run_on_loan;
-    if (!may_run_here || core.paused() || !claim_out_of_turn(core, task, purpose)) return false;
-    worker.start_in_place(task);
-    return true;
-  };
-  const auto could_run_here = [&] {
-    return may_run_here && !core.paused() && !task.completion.claimed() &&
-           (!needs_permit || member->group.await_permit());
-  };
-  if (ran_here() || ends_soon(task)) return Waited::ended;
+  const InPlace here(worker, task);
+  if (here.run() || ends_soon(task)) return Waited::ended;
   if (core.caller_driven() && limit == no_limit && !task.completion.claimed()) return Waited::would_deadlock;
 
   const bool ends_by_itself = limit != no_limit || (has_timeout(task) && !task.type->borrowed && !core.caller_driven());
-  for (bool in_time = true; in_time && !task.completion.ended() && !ran_here();) {
+  for (bool in_time = true; in_time && !task.completion.ended() && !here.run();) {
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
     BlockedWorkers::Wait wait{.worker = worker,
                               .task = task,
                               .timed = ends_by_itself,
-                              .may_run_in_place = may_run_here,
-                              .needs_permit = needs_permit,
+                              .may_run_in_place = here.allowed,
+                              .lender = here.lender,
                               .may_fail = !outlasts || !task.completion.claimed()};
     if (!core.blocked.enter(core, wait)) return Waited::would_deadlock;
     // From here on a resume or a free permit nudges this wait; one that came before shows now.
-    if (!could_run_here()) in_time = task.completion.sleep(prepared, limit);
+    if (!here.is_ready()) in_time = task.completion.sleep(prepared, limit);
     core.blocked.leave(wait);
     if (wait.gives_way && !task.completion.ended()) return Waited::would_deadlock;
   }

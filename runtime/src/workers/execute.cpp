@@ -66,27 +66,18 @@ Errc reason_not_to_start(const Core& core, const Extras& extras) noexcept {
   return extras.member != nullptr && extras.member->group.over_budget() ? Errc::over_budget : no_reason;
 }
 
-/// A task that only watches its token never asks about the budget, so an alarm has to tell it.
-void set_alarm_for_budget(const Core& core, Node& home, Extras& extras) noexcept {
-  if (!extras.task.type->takes_token || extras.member == nullptr || !extras.member->group.has_cpu_budget()) return;
-  if (home.blocking) return;  // its time on the clock says nothing of its CPU time
-  const TimePoint spent_at = later(core.now(), extras.member->group.cpu_left());
-  home.alarms.set(extras, [spent_at](Extras& self) {
-    self.stop_at = std::min(self.stop_at, spent_at);
-    return self.first_alarm();
-  });
-}
-
 }  // namespace
 
 bool Worker::may_run_in_place(const TaskRecord& task) const noexcept {
   return can_nest() && ((!task.bound() && !node.blocking) || &core.home_of(task) == &node);
 }
 
-bool Worker::works_for(const GroupState& group) const noexcept {
-  return std::ranges::any_of(std::span(frames_).first(depth_), [&](const Frame& frame) {
-    return member_of(*frame.task) != nullptr && &member_of(*frame.task)->group == &group;
-  });
+Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
+  for (std::size_t above = depth_; above > 0; --above) {
+    const TaskRecord& task = *frames_[above - 1].task;
+    if (member_of(task) != nullptr && &member_of(task)->group == &group) return task.extras();
+  }
+  return nullptr;
 }
 
 [[gnu::flatten]] void Worker::start(TaskRecord& task, TimePoint& now) noexcept {
@@ -112,7 +103,6 @@ bool Worker::works_for(const GroupState& group) const noexcept {
   Extras& extras = *task.extras();
   {
     const Nested frame(*this, task, nullptr, lineage);
-    set_alarm_for_budget(core, home, extras);
     const Errc reason = reason_not_to_start(core, extras);
     Outcome outcome = reason != no_reason ? skip(task, reason) : decide(core, home, task, now);
     const auto discard = [&] {
@@ -140,8 +130,8 @@ void Worker::start_in_place(TaskRecord& task) noexcept {
 }
 
 /// False if the entry had nothing to start.
-bool Worker::run_queued(TaskRecord& entry, TimePoint& now) noexcept {
-  TaskRecord* task = redeem(core, entry, node);
+bool Worker::run_queued(TaskRecord& entry, TimePoint& now, Key than) noexcept {
+  TaskRecord* task = redeem(core, entry, node, than);
   if (task == nullptr) return false;
   start(*task, now);
   let_go(*task);

@@ -13,6 +13,8 @@ Worker::Catch Worker::take_better_than(Key held, TimePoint now) noexcept {
   if (TaskRecord* task = take_higher_priority(held)) return {.task = task};
   if (TaskRecord* task = rescue(held, now)) return {.task = task};
   if (const Catch caught = steal_higher_priority(node, held)) return caught;
+  if (TaskRecord* task = core.any_node_deserted.load(relaxed) ? relieve_deserted_node(held) : nullptr)
+    return {.task = task};
   for (Node* other : node.neighbours) {
     if (const Catch caught = steal_higher_priority(*other, held)) return caught;
   }
@@ -64,6 +66,19 @@ std::uint64_t Worker::best_held_rank() const noexcept {
   if (glance.shut) return 0;  // it may hide anything
   return std::min(run_queue.empty() ? no_key : rank_of(plain_key),
                   glance.oldest != nullptr ? glance.oldest->rank() : no_key);
+}
+
+/// Equally urgent work on a node whose workers have all stalled gets every other start.
+TaskRecord* Worker::relieve_deserted_node(Key held) noexcept {
+  if (std::exchange(relieved_last_, !relieved_last_)) return nullptr;
+  for (Node* other : node.neighbours) {
+    if (!other->deserted.load(relaxed)) continue;
+    if (TaskRecord* task = take_from(*other, held)) return task;
+    for (Worker* stalled : other->workers) {
+      if (TaskRecord* task = plain_key <= held ? steal_task(*stalled) : nullptr) return task;
+    }
+  }
+  return nullptr;
 }
 
 /// Takes another node's head if it would miss its deadline there, and is at least as urgent as `held`.

@@ -76,11 +76,14 @@ bool Worker::run(const Catch& caught, TimePoint& now) noexcept {
 
 Nanos Worker::spin_budget(Nanos wanted) const noexcept {
   if (node.blocking) return brief_spin;
-  if (core.options.idle == Idle::spin) return retire_after_;
+  // An extra worker that spun would win a task now and then, and never retire.
+  if (core.options.idle == Idle::spin && retire_after_ == Nanos::max()) return Nanos::max();
   return core.present_workers.load(relaxed) > core.layout.cpu_count() ? brief_spin : wanted;
 }
 
-bool Worker::may_retire() const noexcept { return node.blocking || core.room.in_use() < retire_depth(core.options); }
+bool Worker::may_retire() const noexcept {
+  return node.blocking || core.depth_for_workers() < retire_depth(core.options);
+}
 
 /// Comes back empty only when the runtime stops, or this worker is to retire.
 Worker::Catch Worker::search() noexcept {

@@ -110,7 +110,7 @@ void Threads::run(Seat& seat) noexcept {
   const bool fixed = worker.index < core_.layout.fixed_workers();
   const bool ready = fixed ? take_part_in_start([&] { return set_up_worker(worker); }) : set_up_late(worker);
   if (ready && !fixed) count_in(worker.node);
-  if (!fixed) worker.node.starting.fetch_sub(1, seq_cst);  // follows the searching, and pairs with `Growth`
+  if (ready && !fixed) worker.node.starting.fetch_sub(1, seq_cst);  // follows the searching, and pairs with `Growth`
   if (ready) worker.serve();
   if (ready && !fixed) count_out(worker.node);
   try {
@@ -164,23 +164,29 @@ bool Threads::add(Node& node) noexcept {
 }
 
 std::optional<Threads::Departure> Threads::reap() noexcept {
-  std::unique_lock lock(mutex_);
-  if (departed_ == nullptr) return std::nullopt;
-  Seat& seat = *std::exchange(departed_, departed_->next_departed);
-  lock.unlock();
-  join(seat);
+  const std::lock_guard lock(mutex_);
+  Seat** link = &departed_;
+  while (*link != nullptr && pthread_tryjoin_np((*link)->handle, nullptr) != 0) link = &(*link)->next_departed;
+  if (*link == nullptr) return std::nullopt;
+  Seat& seat = *std::exchange(*link, (*link)->next_departed);
+  seat.joinable = false;
+  seat.stack = {};
+  if (seat.failed) seat.worker->node.starting.fetch_sub(1, relaxed);  // only now, so that the next attempt backs off
   return Departure{seat.worker->node, seat.failed};
 }
 
-void Threads::join(Seat& seat) noexcept {
-  if (std::exchange(seat.joinable, false)) pthread_join(seat.handle, nullptr);
-  seat.stack = {};
+bool Threads::any_lingers() noexcept {
+  const std::lock_guard lock(mutex_);
+  return departed_ != nullptr;
 }
 
 void Threads::join() noexcept {
   const std::lock_guard one_joiner(joining_);
   if (supervisor_.joinable()) supervisor_.join();  // first, since it starts others
-  for (Seat& seat : seats_) join(seat);
+  for (Seat& seat : seats_) {
+    if (std::exchange(seat.joinable, false)) pthread_join(seat.handle, nullptr);
+    seat.stack = {};
+  }
 }
 
 }  // namespace anear::detail

@@ -48,8 +48,9 @@ class Threads {
     Node& node;
     bool failed;  ///< it never came to serve, which has been reported
   };
-  /// Frees the seat of one thread that has left.
+  /// Frees the seat of one thread that has left. It never waits: a thread may linger in its thread-local destructors.
   std::optional<Departure> reap() noexcept;
+  [[nodiscard]] bool any_lingers() noexcept;
 
  private:
   struct Seat {
@@ -65,7 +66,6 @@ class Threads {
   [[nodiscard]] std::optional<std::size_t> free_seat(const Node& node) const noexcept;
   Worker& worker_in(std::size_t seat);
   void spawn(std::size_t index);
-  static void join(Seat& seat) noexcept;
   void run(Seat& seat) noexcept;
   template <typename SetUp>
   bool take_part_in_start(SetUp set_up) noexcept;

@@ -50,8 +50,8 @@ class Worker : public ForkContext {
 
   /// Whether no other worker can take its children.
   [[nodiscard]] bool works_alone() const noexcept { return tiers_.empty(); }
-  /// Whether a task of that group is on its stack.
-  [[nodiscard]] bool works_for(const GroupState& group) const noexcept;
+  /// Of those on its stack, or null.
+  [[nodiscard]] Extras* innermost_task_of(const GroupState& group) const noexcept;
   /// Where the running task is, by the kernel's number, and the memory there.
   [[nodiscard]] unsigned node_number() const noexcept;
   [[nodiscard]] NodeMemory& heap() const;
@@ -142,6 +142,7 @@ class Worker : public ForkContext {
   TaskRecord* take_held(const NodeQueue::Head& head, Key own) noexcept;
   TaskRecord* rescue(Key held, TimePoint now) noexcept;
   TaskRecord* relieve_stuck_sibling() noexcept;
+  TaskRecord* relieve_deserted_node(Key held) noexcept;
   TaskRecord* take_from(Node& other, Key at_most) noexcept;
   TaskRecord* steal_task(Worker& victim) noexcept;
   Catch steal(bool pry) noexcept;
@@ -160,7 +161,7 @@ class Worker : public ForkContext {
   void start(TaskRecord& task, TimePoint& now) noexcept;
   void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
   Errc reason_to_stop(Extras& extras) noexcept;
-  bool run_queued(TaskRecord& entry, TimePoint& now) noexcept;
+  bool run_queued(TaskRecord& entry, TimePoint& now, Key than = no_key) noexcept;
   bool run(const Catch& caught, TimePoint& now) noexcept;
   void run_child(ScopeJob& child, int siblings_beneath = 0) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
@@ -173,6 +174,7 @@ class Worker : public ForkContext {
   SpinHabit spin_habit_;
 
   std::uint32_t starts_ = 0;
+  bool relieved_last_ = false;
   std::size_t watched_sibling_ = 0;
   std::uint64_t watched_pops_ = 0;
 

@@ -18,7 +18,7 @@ Errc Worker::reason_to_stop(Extras& extras) noexcept {
   if (const Errc reason = extras.stop_reason.load(relaxed); reason != no_reason) return reason;
   if (extras.timeout_at != never && core.now() >= extras.timeout_at) return Errc::timed_out;
   if (extras.member == nullptr || !extras.member->group.has_cpu_budget()) return no_reason;
-  meter_.settle();
+  if (node.blocking) meter_.settle();
   return extras.member->group.over_budget() ? Errc::over_budget : no_reason;
 }
 
@@ -33,7 +33,7 @@ NodeMemory& Worker::heap() const {
 
 bool Worker::is_outranked(Rivals rivals) noexcept {
   tally.yield_checks.bump();
-  const Key own = task().key();
+  const Key own = ahead_of_equals(task().key());
   if (core.paused() || node.blocking || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
   if (node.queue.holds_better_than(own, Reach::all)) return true;
   if (Node* other = outranking_node(own);
@@ -66,10 +66,11 @@ TaskRecord* Worker::take_more_urgent(Key than) noexcept {
 
 void Worker::yield() noexcept {
   while (can_nest() && is_outranked(Rivals::tasks)) {
-    TaskRecord* urgent = take_more_urgent(task().key());
+    const Key than = ahead_of_equals(task().key());
+    TaskRecord* urgent = take_more_urgent(than);
     if (urgent == nullptr) break;
     TimePoint now = never;
-    run_queued(*urgent, now);
+    run_queued(*urgent, now, than);
     core.notify_callers();
   }
 }

@@ -48,4 +48,7 @@ constexpr std::size_t level_of(Key key) noexcept {
   return rank_of(key) * 2 + (time >= static_cast<Key>(untimed) ? 1 : 0);
 }
 
+/// A key without a time has many equals. This goes before them, and after every key of its rank that has one.
+constexpr Key ahead_of_equals(Key key) noexcept { return std::min(key, last_key_of(rank_of(key)) - 1); }
+
 }  // namespace anear::detail

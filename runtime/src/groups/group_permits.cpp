@@ -1,0 +1,92 @@
+// Which of a group's tasks may run, under `max_running`.
+#include "core/core.hpp"
+
+namespace anear::detail {
+
+bool GroupState::enlist(Member& member) noexcept {
+  const std::lock_guard lock(mutex_);
+  ++member.lane.load(relaxed)->waiting;
+  had_task_ = true;
+  if (!cancelled_when_closed_) member.insert_before(unstopped_);
+  return !cancelled_when_closed_;
+}
+
+void GroupState::note_move(Lane& from, Lane& to) noexcept {
+  const std::lock_guard lock(mutex_);
+  --from.waiting;
+  ++to.waiting;
+}
+
+bool GroupState::is_wanted_above(const Lane& lane) const noexcept {
+  if (!options_.max_running) return false;
+  std::size_t wanted = permits_;
+  for (const Lane& other : lanes_) {
+    if (other.rank < lane.rank && &other.line.node() == &lane.line.node()) wanted += other.waiting;
+  }
+  return wanted >= *options_.max_running;
+}
+
+Permit GroupState::start(Member& member, Ask ask) noexcept {
+  Lane& lane = *member.lane.load(relaxed);
+  std::unique_lock lock(mutex_);
+  if (ask != Ask::none && is_at_cap()) return Permit::denied;
+  if (ask == Ask::in_order && is_wanted_above(lane)) {
+    passed_over_ = true;
+    return Permit::denied;
+  }
+  member.has_permit = ask != Ask::none;
+  permits_ += member.has_permit ? 1 : 0;
+  --lane.waiting;
+  --queued_;
+  ++running_;
+  const Permit permit = is_at_cap() ? Permit::last : Permit::granted;
+  const bool is_bounded = options_.max_queued.has_value();
+  lock.unlock();
+  if (is_bounded) changed.notify();
+  return permit;
+}
+
+Lane* GroupState::lanes_passed_over() noexcept {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(passed_over_, false) ? &lanes_.front() : nullptr;
+}
+
+GroupState::Freed GroupState::finish(Member& member) noexcept {
+  const std::lock_guard lock(mutex_);
+  member.unlink();
+  --(member.started != never ? running_ : queued_);
+  if (member.started == never) --member.lane.load(relaxed)->waiting;
+  const bool unblocks = member.has_permit && is_at_cap();
+  if (std::exchange(member.has_permit, false)) --permits_;
+  const bool reopens = std::exchange(passed_over_, false) || unblocks;
+  return {reopens ? &lanes_.front() : nullptr, unblocks && std::exchange(permit_awaited_, false)};
+}
+
+bool GroupState::has_permit() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return !is_at_cap();
+}
+
+bool GroupState::await_permit(const Extras* lender) noexcept {
+  const std::lock_guard lock(mutex_);
+  const bool has_one = !is_at_cap() || (lender != nullptr && lender->borrower.load(relaxed) == nullptr);
+  permit_awaited_ = permit_awaited_ || !has_one;
+  return has_one;
+}
+
+bool GroupState::lend(Extras& lender, const TaskRecord& borrower) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (lender.borrower.load(relaxed) != nullptr) return false;
+  lender.borrower.store(&borrower, relaxed);
+  return true;
+}
+
+void GroupState::end_loan(Extras& lender) noexcept {
+  std::unique_lock lock(mutex_);
+  lender.borrower.store(nullptr, relaxed);
+  if (!std::exchange(permit_awaited_, false)) return;
+  lock.unlock();
+  core_.blocked.nudge_all();
+}
+
+}  // namespace anear::detail
