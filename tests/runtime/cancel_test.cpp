@@ -35,6 +35,26 @@ TEST_P(Cancel, IsNoErrorToReportAndComesTooLateForAnEndedTask) {
   EXPECT_THAT([] { Future<int>().cancel(); }, throws(Errc::invalid_option));
 }
 
+TEST_P(Cancel, AnObserverMayDestroyTheFutureThatIsBeingCancelled) {
+  const Group group = runtime.group().value();
+  runtime.run([&] {
+    runtime.pause();
+    Log<std::error_code> seen;
+    auto pending = std::make_unique<Future<void>>(runtime.submit(must_not_run, {.group = group}).value());
+    pending->on_done(
+        [&](std::error_code /*code*/) { pending.reset(), runtime.post(nothing, {.timeout = 1h}).value(); });
+    pending->on_done([&](std::error_code code) { seen.add(code); });
+    pending->cancel();
+    EXPECT_THAT(seen.values(), ElementsAre(Errc::cancelled));
+    runtime.resume();
+  });
+}
+
+TEST_P(Cancel, ATimeoutEndsAWaitInAPause) {
+  runtime.pause();
+  EXPECT_EQ(runtime.submit(must_not_run, {.timeout = 2ms})->result().error(), Errc::timed_out);
+}
+
 TEST_P(Cancel, EveryKindOfSubmissionTakesAToken) {
   const auto check = [](const std::stop_token& token) { return token.stop_possible() && !token.stop_requested(); };
   EXPECT_TRUE(runtime.run(check));
@@ -168,6 +188,46 @@ TEST(Timeout, EndsAWaitThatWouldOtherwiseDeadlock) {
   EXPECT_EQ(runtime.run(wait, {.place = only_node(0)}), Errc::timed_out);
 }
 
+TEST(Timeout, ReleasesAWaitingWorkerIfAnotherCanRunTheTask) {
+  Runtime runtime({.workers = 2, .topology = Topology::synthetic("pu:2")});
+  Latch released;
+  runtime.run([&] {
+    runtime.pause();  // keeps the other worker idle until this one waits
+    runtime.submit(nothing, {.timeout = 10ms})->on_done([&](std::error_code /*code*/) { runtime.resume(); });
+    EXPECT_EQ(runtime.submit([&] { released.wait(); }, {.timeout = 50ms})->result().error(), Errc::timed_out);
+    released.count_down();
+  });
+  EXPECT_TRUE(runtime.wait_idle(patience));
+}
+
+TEST(Timeout, DoesNotWaitForTheCapturesAndItsObserverMaySubmitInADrain) {
+  const auto clock = std::make_shared<ManualClock>();
+  Runtime runtime({.workers = 1, .clock = clock});
+  Gate gate(runtime);
+  Latch observed;
+  std::shared_ptr<void> lease(nullptr, [&](void* /*nothing*/) { observed.wait(); });
+  runtime.submit([lease = std::move(lease)] {}, {.timeout = 1s})->on_done([&](std::error_code /*code*/) {
+    EXPECT_TRUE(runtime.post(nothing));
+    observed.count_down();
+    gate.open();
+  });
+  const std::stop_callback on_drain(runtime.draining(), [&] { clock->advance(1s); });
+  EXPECT_TRUE(runtime.shutdown(patience));
+  EXPECT_EQ(runtime.stats().completed, 2U);
+}
+
+TEST(Timeout, WakesACallerThatIsAlreadyWaiting) {
+  Latch fired;
+  Runtime runtime({.execution = Execution::caller, .on_error = [&](const TaskError&) { fired.count_down(); }});
+  runtime.pause();
+  const std::jthread driver([&] { EXPECT_TRUE(runtime.run_one(1h)); });
+  std::this_thread::sleep_for(5ms);  // makes it likely that the driver sleeps first
+  runtime.post(must_not_run, {.timeout = 1ms}).value();
+  fired.wait();
+  runtime.resume();
+  runtime.post(nothing).value();
+}
+
 TEST(Timeout, BoundsTheWaitForRoom) {
   Runtime runtime({.workers = 1, .queue_depth = 1});
   runtime.pause();
@@ -204,6 +264,19 @@ TEST_F(Timeouts, OverrideALateResultOrExceptionAndNoOther) {
   EXPECT_TRUE(runtime.submit(work(9ms), {.timeout = 10ms})->result());
   EXPECT_EQ(runtime.submit(work(10ms), {.timeout = 10ms})->result().error(), Errc::timed_out);
   runtime.post([&] { clock->advance(1s), throw std::range_error("late"); }, {.timeout = 10ms}).value();
+  runtime.run_until_idle();
+  EXPECT_THAT(errors.values(), ElementsAre(Errc::timed_out));
+}
+
+TEST_F(Timeouts, FireTheTokenOfATaskThatAsks) {
+  runtime
+      .post(
+          [&](const std::stop_token& token) {
+            clock->advance(1s);
+            EXPECT_TRUE(this_task::stop_requested() && token.stop_requested());
+          },
+          {.timeout = 1s})
+      .value();
   runtime.run_until_idle();
   EXPECT_THAT(errors.values(), ElementsAre(Errc::timed_out));
 }

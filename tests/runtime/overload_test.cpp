@@ -143,6 +143,36 @@ TEST_F(Promotion, KeepsTheOrderOfWaitingAndRunsEachOnce) {
   EXPECT_THAT(order.values(), ElementsAre(0, 1, 2, 3, 4, 5));
 }
 
+TEST_F(Promotion, APromotedTaskDoesNotYieldToTheNext) {
+  Log<int> order;
+  for (int task = 0; task < 3; ++task) runtime.post([&, task] { this_task::yield(), order.add(task); }).value();
+  clock->advance(10ms);
+  runtime.run_until_idle();
+  EXPECT_THAT(order.values(), ElementsAre(0, 1, 2));
+}
+
+TEST_F(Promotion, AdmissionCountsPromotedWorkAsAhead) {
+  for (int task = 0; task < 100; ++task) runtime.post(work(1ms), {.priority = Priority::low, .cost = 1ms}).value();
+  clock->advance(10ms);
+  EXPECT_TRUE(runtime.run_one());
+  const TaskOptions hurried{.priority = Priority::high, .deadline = 10ms};
+  EXPECT_EQ(runtime.post(nothing, hurried).error(), Errc::deadline_unreachable);
+  runtime.run_until_idle();
+  runtime.post(work(1s), {.priority = Priority::low, .cost = 1s}).value();
+  EXPECT_TRUE(runtime.post(nothing, hurried));
+}
+
+TEST(PromotionByDeadlineAlone, LeavesNoPriorityBehind) {
+  const auto clock = std::make_shared<ManualClock>();
+  Runtime runtime({.order = Order::deadline, .execution = Execution::caller, .clock = clock, .promote_after = 1ms});
+  Log<char> order;
+  runtime.post(order.adder('a'), {.priority = Priority::critical}).value();
+  runtime.post(order.adder('b'), {.priority = Priority::low}).value();
+  clock->advance(1ms);
+  runtime.run_until_idle();
+  EXPECT_THAT(order.values(), ElementsAre('a', 'b'));
+}
+
 TEST_F(Promotion, RespectsTheCeilingOfAGroup) {
   const Group free = runtime.group({.shares = 1}).value();
   const Group humble = runtime.group({.max_priority = Priority::normal}).value();

@@ -32,8 +32,9 @@ TimePoint Caller::fire_alarms() noexcept {
 }
 
 void Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
-  limit = std::min(limit, core_.limit_for(fire_alarms()));
-  core_.progress.wait_until([&] { return (!busy() && has_work()) || done(); }, limit);
+  const TimePoint alarm = fire_alarms();
+  const auto over = [&] { return (!busy() && has_work()) || done() || core_.next_alarm(core_.now()) < alarm; };
+  core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
 }
 
 Waited Caller::drive(const Condition& done, WaitLimit limit) {

@@ -107,6 +107,10 @@ TimePoint Core::fire_alarms() noexcept {
   for (const auto& node : nodes) fire_task_alarms(*this, *node, time);
   const auto once = [](const GroupState& /*group*/) { return never; };
   while (GroupState* group = groups.alarms.take_due(time, once)) group->on_alarm(time);
+  return next_alarm(time);
+}
+
+TimePoint Core::next_alarm(TimePoint time) noexcept {
   TimePoint next = groups.alarms.next_look(time);
   for (const auto& node : nodes) next = std::min(next, node->alarms.next_look(time));
   return next;

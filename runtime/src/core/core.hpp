@@ -45,9 +45,10 @@ class Core {
   [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
 
-  /// Whether the shutdown has come too far for work from this worker, or from outside if it is null.
+  /// Whether the shutdown has come too far for work from this thread, which is that worker unless it is null.
   [[nodiscard]] bool refuses(const Worker* from) const noexcept {
-    return phase() > (from != nullptr ? Phase::draining : Phase::open);
+    const Phase seen = phase();
+    return seen != Phase::open && (seen > Phase::draining || (from == nullptr && !enders.include_this_thread()));
   }
 
   /// The worker that this thread is, if it is one of ours.
@@ -79,6 +80,7 @@ class Core {
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
   /// Acts on the alarms that are due, and returns when on the runtime's clock to do so again.
   TimePoint fire_alarms() noexcept;
+  TimePoint next_alarm(TimePoint time) noexcept;
   /// The moment in real time at which to look whether that time has come.
   [[nodiscard]] WaitLimit limit_for(TimePoint alarm) const noexcept;
 
@@ -118,7 +120,8 @@ class Core {
 
   alignas(apart) BlockedWorkers blocked{layout.most_threads()};
   Caller caller{*this};
-  Insiders insiders;  ///< the runtime's threads, hooks included, and any thread that is ending a task
+  Insiders insiders;  ///< the runtime's threads, hooks included, and any thread that is running a callback
+  Insiders enders;    ///< the threads that are ending a task from outside, which a drain waits for
   Groups groups{*this, memory.space()->supervisor};
   Threads threads{*this};
   Supervisor supervisor{*this};
@@ -126,7 +129,8 @@ class Core {
  private:
   [[nodiscard]] bool idle() const noexcept;
   [[nodiscard]] bool called_from_inside() const noexcept {
-    return current_worker() != nullptr || insiders.include_this_thread() || caller.is_this_thread();
+    return current_worker() != nullptr || insiders.include_this_thread() || enders.include_this_thread() ||
+           caller.is_this_thread();
   }
   void enter(Phase next);
   void cancel_queued() noexcept;

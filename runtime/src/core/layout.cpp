@@ -106,7 +106,7 @@ std::optional<std::size_t> Layout::find_queue(unsigned number) const noexcept {
   return route ? std::optional(route->queue) : std::nullopt;
 }
 
-void Layout::reject(const char* field, unsigned number, bool must_have_workers) const {
+[[gnu::noinline]] void Layout::reject(const char* field, unsigned number, bool must_have_workers) const {
   std::string choices;
   for (unsigned other = 0; other < by_node_.size(); ++other) {
     if (const auto& route = by_node_[other]; route && (route->has_workers || !must_have_workers)) {

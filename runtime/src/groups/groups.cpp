@@ -24,6 +24,7 @@ Result<GroupId> Groups::open(GroupOptions options) {
   if (id.state_ == nullptr) return Errc::too_many_groups;
   id.runtime_ = runtime_;
   id.generation_ = id.state_->open(std::move(options));
+  core_.notify_callers();  // it may have set an alarm
   return id;
 }
 

@@ -153,7 +153,7 @@ bool NodeQueue::holds_better_than(Key key, Reach reach) noexcept {
   return std::min({ready_.front_key(), movable_.heap_key(), reach == Reach::all ? bound_.heap_key() : no_key}) < key;
 }
 
-bool NodeQueue::work_ahead_is_within(Key key, float budget) noexcept {
+[[gnu::noinline]] bool NodeQueue::work_ahead_is_within(Key key, float budget) noexcept {
   const Sorted sorted(*this);
   for (const Staged& staged : still_staged()) {
     if (staged.entry.key <= key) budget -= staged.cost;

@@ -47,7 +47,7 @@ void* SlotPool::allocate(bool whole) {
   }
 }
 
-void SlotPool::free(std::span<void* const> slots) noexcept {
+[[gnu::noinline]] void SlotPool::free(std::span<void* const> slots) noexcept {
   std::unique_lock lock(mutex_);
   std::uint64_t room = ready_.room();
   for (void* slot : slots) {
@@ -62,7 +62,7 @@ void SlotPool::free(std::span<void* const> slots) noexcept {
   unlock_or_die(lock);
 }
 
-void SlotPool::refill() {
+[[gnu::noinline]] void SlotPool::refill() {
   const std::lock_guard lock(mutex_);
   if (ready_.room() < ring_capacity) return;
   if (spare_.empty()) {

@@ -5,7 +5,7 @@
 namespace anear::detail {
 namespace {
 
-void report(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept {
+[[gnu::noinline]] void report(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept {
   const TaskError error{code, std::move(exception), id_of(task), text_of(name_slot(task))};
   if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) {
     core->reporter.report(error);
@@ -77,7 +77,8 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
 
 void leave_backlog(Node& home, const TaskRecord& task) noexcept {
   if (task.has_terms()) {
-    home.backlog.remove(level_of(task.terms.key), task.terms.mean_cost);
+    const Key key = task.extras() != nullptr ? task.extras()->settle_key(task.terms.key) : task.terms.key;
+    home.backlog.remove(level_of(key), task.terms.mean_cost);
     if (home.blocking) home.blocking_tasks.fetch_sub(1, relaxed);
   }
   if (home.backlog.any_standing()) {

@@ -3,11 +3,14 @@
 
 #include "supervisor/alarms.hpp"
 
+#include <anear/detail/head_key.hpp>
 #include <anear/detail/task.hpp>
 
 namespace anear::detail {
 
 struct Member;
+
+inline constexpr std::uint64_t promoted_rank = rank_of(pack_key(Priority::high, 0));
 
 struct Extras : Alarm {
   explicit Extras(TaskRecord& owner) noexcept : task(owner) {}
@@ -16,7 +19,13 @@ struct Extras : Alarm {
   void ask_to_stop(Errc reason) noexcept {
     Errc none = no_reason;
     stop_reason.compare_exchange_strong(none, reason, relaxed);  // only a request, so it orders nothing
-    stop.request_stop();
+    std::stop_source(stop).request_stop();                       // a callback may let the task go
+  }
+
+  /// Of a promotion and the task's leaving the queue, the first fixes its key. Returns that key.
+  Key settle_key(Key proposed) noexcept {
+    Key settled = no_key;
+    return key.compare_exchange_strong(settled, proposed, relaxed) ? proposed : settled;  // only picks the winner
   }
 
   [[nodiscard]] TimePoint first_alarm() const noexcept {
@@ -28,20 +37,27 @@ struct Extras : Alarm {
   Member* member = nullptr;
   std::stop_source stop{std::nostopstate};
   TimePoint timeout_at = never;
+  Atomic<Key> key{no_key};
   bool watched = false;  ///< it is among its node's alarms until it ends
   Atomic<Errc> stop_reason{no_reason};
   Atomic<const TaskRecord*> borrower{nullptr};  ///< of its permit. Written under the lock of its group
 
   // Under the lock of those alarms:
-  bool timeout_fired = false;
   TimePoint stop_at = never;  ///< when its token fires
   TimePoint promote_at = never;
+  bool timeout_fired = false;
 };
 
 static_assert(sizeof(Extras) <= slot_size);
 
 inline Member* member_of(const TaskRecord& task) noexcept {
   return task.form == Form::extras ? task.terms.extras->member : nullptr;
+}
+
+/// For a task that has started. One that was promoted keeps that key, or all who were promoted after it would outrank
+/// it.
+inline Key running_key(const TaskRecord& task) noexcept {
+  return task.form == Form::extras ? task.terms.extras->key.load(relaxed) : task.key();
 }
 
 inline bool has_timeout(const TaskRecord& task) noexcept {

@@ -24,20 +24,28 @@ void time_out(Core& core, TaskRecord& task) noexcept {
     dismiss(core, task, Errc::timed_out);
     return;
   }
-  const bool wins = !task.type->borrowed && task.completion.decide();
-  task.extras()->ask_to_stop(Errc::timed_out);
-  if (wins) end_from_outside(core.home_of(task), task, Errc::timed_out);
+  Extras& extras = *task.extras();
+  if (!task.type->borrowed && task.completion.decide()) end_from_outside(core.home_of(task), task, Errc::timed_out);
+  extras.ask_to_stop(Errc::timed_out);
+}
+
+/// False if the task has left the queue.
+bool move_in_backlog(Node& home, TaskRecord& task, Key key) noexcept {
+  home.backlog.add(level_of(key), task.terms.mean_cost);
+  const bool moved = task.extras()->settle_key(key) == key;
+  home.backlog.remove(level_of(moved ? task.key() : key), task.terms.mean_cost);
+  return moved;
 }
 
 void promote(Core& core, TaskRecord& task) noexcept try {
   Member* member = member_of(task);
   const Key key = pack_key(std::max(Priority::high, member != nullptr ? member->ceiling : Priority::high), 0);
-  if (task.completion.claimed() || key >= task.key()) return;
+  Node& home = core.home_of(task);
+  if (key >= task.key() || !move_in_backlog(home, task, key)) return;
   if (member != nullptr) {
     Line::promote(core, *member, key);
     return;
   }
-  Node& home = core.home_of(task);
   TaskRecord& proxy = make_stand_in(home.pool->allocate(), Form::proxy);
   proxy.storage.emplace<TaskRecord*>(&task);
   proxy.placement = task.placement;
@@ -66,20 +74,24 @@ bool claim_out_of_turn(Core& core, TaskRecord& task, Purpose purpose) noexcept {
 }
 
 void dismiss(Core& core, TaskRecord& task, Errc reason) noexcept {
-  const Insiders::Entry running_user_code(core.insiders);
+  const Insiders::Entry running_user_code(core.enders);
   Node& home = core.home_of(task);
   leave_backlog(home, task);
   core.room.give_back(home.account, task.from_reserve());
-  task.type->drop_callable(task);
+  const bool is_urgent = reason == Errc::timed_out && !task.type->borrowed;  // it does not wait for destructors
+  if (!is_urgent) task.type->drop_callable(task);
   Member* member = member_of(task);
   if (finish_with_extras(core, task)) end_from_outside(home, task, reason);
+  if (is_urgent) task.type->drop_callable(task);
   if (member != nullptr) member->group.leave();
   settle_outside(core, home);
 }
 
 void stop_task(Core& core, TaskRecord& task, Errc reason) noexcept {
   if (claim_out_of_turn(core, task, Purpose::dismiss)) {
+    task.completion.hold();  // an observer may destroy the future by which the caller holds it
     dismiss(core, task, reason);
+    let_go(task);
   } else if (Extras* extras = task.extras()) {
     const Insiders::Entry running_user_code(core.insiders);
     extras->ask_to_stop(reason);
@@ -118,7 +130,7 @@ void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept {
     return extras.first_alarm();
   };
   while (const Extras* extras = node.alarms.take_due(now, take)) {
-    const Insiders::Entry running_user_code(core.insiders);
+    const Insiders::Entry running_user_code(core.enders);
     TaskRecord& task = extras->task;
     switch (chore) {
       case Chore::time_out: time_out(core, task); break;

@@ -78,7 +78,9 @@ class Submission {
   [[nodiscard]] bool group_closed() const { return group_ != nullptr && group_->is_closed(); }
   [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
   [[nodiscard]] bool has_timeout() const { return options_.timeout.nanoseconds() != Nanos::max(); }
-  [[nodiscard]] bool may_be_promoted() const { return core_.layout.promotes() && priority_ != Priority::critical; }
+  [[nodiscard]] bool may_be_promoted() const {
+    return core_.layout.promotes() && (priority_ != Priority::critical || core_.options.order == Order::deadline);
+  }
   [[nodiscard]] bool drops_on_miss() const { return demand_.deadline != never && options_.on_miss == OnMiss::drop; }
 
   [[nodiscard]] bool needs_terms() const {
@@ -123,8 +125,9 @@ class Submission {
 
   void draw_up_terms() {
     has_terms_ = true;
-    const Key untimed_key = make_key(core_.options.order, priority_, {}, never);
-    const bool learns = !options_.cost && (options_.deadline || !options_.name.empty() || is_costed(untimed_key));
+    const Key best_key =
+        may_be_promoted() ? first_key_of(promoted_rank) : make_key(core_.options.order, priority_, {}, never);
+    const bool learns = !options_.cost && (options_.deadline || !options_.name.empty() || is_costed(best_key));
     if (submitted_ == never) submitted_ = options_.deadline || learns ? core_.now() : TimePoint();
     demand_.deadline = options_.deadline.resolve(submitted_);
     key_ = make_key(core_.options.order, priority_, submitted_, demand_.deadline);
@@ -326,7 +329,7 @@ void withdraw(Core& core, TaskRecord& task) noexcept {
   refund(core, home, from_reserve);
 }
 
-[[gnu::flatten]] void enqueue(Core& core, TaskRecord& task) noexcept {
+void enqueue(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   if (task.has_terms()) {
     home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);

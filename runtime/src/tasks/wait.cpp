@@ -25,10 +25,21 @@ Waited block(TaskRecord& task, WaitLimit limit) noexcept {
   return outcome_of(task);
 }
 
+bool ends_on_time(const Core& core, const TaskRecord& task) noexcept {
+  return has_timeout(task) && !task.type->borrowed && !core.caller_driven();
+}
+
+/// A waiter that runs a task cannot return at its timeout, so it leaves that to an idle worker.
+bool is_better_left(const Core& core, const TaskRecord& task) noexcept {
+  return ends_on_time(core, task) && core.sleepers.has_idle(core.home_of(task).index);
+}
+
 /// A waiting worker's chance to run the task itself.
 struct InPlace {
   InPlace(Worker& waiter, TaskRecord& awaited) noexcept
-      : worker(waiter), task(awaited), allowed(waiter.may_run_in_place(awaited)) {
+      : worker(waiter),
+        task(awaited),
+        allowed(waiter.may_run_in_place(awaited) && !is_better_left(waiter.core, awaited)) {
     if (const Member* member = member_of(task); member != nullptr && member->max_running != 0) capped = &member->group;
     if (allowed && capped != nullptr) lender = worker.innermost_task_of(*capped);
   }
@@ -62,7 +73,7 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
   if (here.run() || ends_soon(task)) return Waited::ended;
   if (core.caller_driven() && limit == no_limit && !task.completion.claimed()) return Waited::would_deadlock;
 
-  const bool ends_by_itself = limit != no_limit || (has_timeout(task) && !task.type->borrowed && !core.caller_driven());
+  const bool ends_by_itself = limit != no_limit || ends_on_time(core, task);
   for (bool in_time = true; in_time && !task.completion.ended() && !here.run();) {
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
     BlockedWorkers::Wait wait{.worker = worker,
@@ -87,6 +98,8 @@ Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
   }
   if (const std::shared_ptr<Core> core = home.caller_driven ? home.core.lock() : nullptr) {
     if (Worker* hidden = core->current_worker()) return wait_on_worker(*hidden, task, limit, outlasts);
+    // A wait with a limit is never taken for a deadlock, and this one ends even in a pause.
+    if (has_timeout(task) && !core->options.clock) limit = std::min(limit, no_limit - Nanos(1));
     return core->caller.drive_until([&] { return task.completion.ended(); }, limit);
   }
   return block(task, limit);

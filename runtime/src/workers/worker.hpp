@@ -161,6 +161,7 @@ class Worker : public ForkContext {
   void start(TaskRecord& task, TimePoint& now) noexcept;
   void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
   Errc reason_to_stop(Extras& extras) noexcept;
+  Errc find_reason_to_stop() noexcept;
   bool run_queued(TaskRecord& entry, TimePoint& now, Key than = no_key) noexcept;
   bool run(const Catch& caught, TimePoint& now) noexcept;
   void run_child(ScopeJob& child, int siblings_beneath = 0) noexcept;
@@ -191,7 +192,7 @@ class Worker::Nested {
   Nested(Worker& worker, TaskRecord& task, const ForkLatch* fork, const Lineage* parent) noexcept
       : worker_(worker), outer_(worker.lineage) {
     Frame& frame = worker.frames_[worker.depth_++];
-    frame.assign(fork, parent, task.bound(), rank_of(task.key()));
+    frame.assign(fork, parent, task.bound(), rank_of(running_key(task)));
     frame.task = &task;
     frame.level = outer_ == nullptr ? 0 : Frame::of(outer_)->level + static_cast<std::size_t>(fork == nullptr);
     worker.lineage = &frame;

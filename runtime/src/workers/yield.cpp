@@ -4,6 +4,13 @@
 namespace anear::detail {
 
 Errc Worker::reason_to_stop() noexcept {
+  const Errc reason = find_reason_to_stop();
+  // Under `Execution::caller` no other thread would fire its token.
+  if (reason != no_reason && core.caller_driven() && task().type->takes_token) task().extras()->ask_to_stop(reason);
+  return reason;
+}
+
+Errc Worker::find_reason_to_stop() noexcept {
   const TaskRecord& running = task();
   if (core.phase() >= Phase::aborting || running.completion.cancelled()) return Errc::cancelled;
   if (!running.has_terms()) return no_reason;
@@ -33,7 +40,7 @@ NodeMemory& Worker::heap() const {
 
 bool Worker::is_outranked(Rivals rivals) noexcept {
   tally.yield_checks.bump();
-  const Key own = ahead_of_equals(task().key());
+  const Key own = ahead_of_equals(running_key(task()));
   if (core.paused() || node.blocking || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
   if (node.queue.holds_better_than(own, Reach::all)) return true;
   if (Node* other = outranking_node(own);
@@ -66,7 +73,7 @@ TaskRecord* Worker::take_more_urgent(Key than) noexcept {
 
 void Worker::yield() noexcept {
   while (can_nest() && is_outranked(Rivals::tasks)) {
-    const Key than = ahead_of_equals(task().key());
+    const Key than = ahead_of_equals(running_key(task()));
     TaskRecord* urgent = take_more_urgent(than);
     if (urgent == nullptr) break;
     TimePoint now = never;
