@@ -40,8 +40,8 @@ class Cgroup {
 };
 
 /// The kernel's mask of each worker, read from inside a task on it.
-std::vector<std::vector<unsigned>> masks_of(Runtime& runtime) {
-  std::vector<std::vector<unsigned>> masks(runtime.stats().workers);
+std::vector<std::vector<unsigned>> masks_of(Runtime& runtime, std::optional<std::size_t> workers = {}) {
+  std::vector<std::vector<unsigned>> masks(workers.value_or(runtime.stats().workers));
   Latch everyone(static_cast<int>(masks.size()));
   for (std::size_t task = 0; task < masks.size(); ++task) {
     const auto record = [&] {
@@ -54,6 +54,15 @@ std::vector<std::vector<unsigned>> masks_of(Runtime& runtime) {
   }
   EXPECT_TRUE(runtime.wait_idle(patience));
   return masks;
+}
+
+TEST(Guest, ExtraWorkersAreOnTheirPlannedCpusAndBlockingThreadsOnAll) {
+  const Plan plan = Topology::discover().plan();
+  Runtime runtime({.workers = 1, .max_workers = plan.workers.size(), .pinning = Pinning::core, .grow_after = 1ms});
+  const auto masks = masks_of(runtime, plan.workers.size());
+  for (std::size_t worker = 0; worker < masks.size(); ++worker)
+    EXPECT_THAT(masks[worker], ElementsAre(plan.workers[worker].cpu));
+  EXPECT_EQ(runtime.run([&] { return runtime.run(my_cpus, {.blocking = true}); }), my_cpus());
 }
 
 TEST(Guest, EachWorkerIsOnItsPlannedCpu) {

@@ -55,6 +55,12 @@ TEST_P(Grouped, ATaskMayWaitForAnotherOfItsCappedGroup) {
   EXPECT_EQ(runtime.run([&] { return runtime.submit(inner, {.group = strand})->get(); }, {.group = strand}), 3);
 }
 
+TEST_P(Grouped, APermitIsLentToATaskWithATimeout) {
+  const Group strand = runtime.group({.max_running = 1}).value();
+  const auto outer = [&] { return runtime.submit(nothing, {.timeout = patience, .group = strand})->result(); };
+  EXPECT_TRUE(runtime.run(outer, {.group = strand}));
+}
+
 TEST_P(Grouped, MaxQueuedRefusesOrWaits) {
   const Group group = runtime.group({.max_queued = 3}).value();
   runtime.pause();
@@ -262,6 +268,44 @@ TEST(Group, ATaskThatWasHeldBackDoesNotQueueAgainBehindLaterOnes) {
   holder.open();
   later.wait();
   EXPECT_THAT(order.values(), ElementsAre('g', 'g', 'g', 'u'));
+}
+
+TEST(Group, ATaskThatYieldsLendsNoPermit) {
+  Runtime runtime({.workers = 1});
+  const Group strand = runtime.group({.max_running = 1}).value();
+  const auto stranger = [&] { runtime.run(must_not_run, {.group = strand}); };
+  runtime.run(
+      [&] {
+        auto urgent = runtime.submit(stranger, {.priority = Priority::high}).value();
+        this_task::yield();
+        EXPECT_THAT([&] { urgent.get(); }, throws(Errc::would_deadlock));
+      },
+      {.group = strand});
+}
+
+TEST(Group, ATaskThatIsBeingDismissedHoldsBackNoOther) {
+  Runtime runtime({.workers = 1});
+  const Group strand = runtime.group({.max_running = 1}).value();
+  Latch ran;
+  runtime.pause();
+  std::shared_ptr<void> guard(nullptr, [&](void* /*nothing*/) { runtime.resume(), ran.wait(); });
+  auto doomed = runtime.submit([guard = std::move(guard)] {}, {.priority = Priority::high, .group = strand}).value();
+  runtime.post([&] { ran.count_down(); }, {.group = strand}).value();
+  doomed.cancel();
+  EXPECT_TRUE(strand.wait(patience));
+}
+
+TEST(Group, CancelTellsRunningTasksBeforeItDestroysAnyCapture) {
+  Runtime runtime({.workers = 1});
+  const Group group = runtime.group().value();
+  Latch started;
+  auto running =
+      runtime.submit([&](const std::stop_token& token) { started.count_down(), await_token(token); }, {.group = group});
+  started.wait();
+  std::shared_ptr<void> joiner(nullptr, [&](void* /*nothing*/) { EXPECT_TRUE(running->wait_for(patience)); });
+  auto queued = runtime.submit([joiner = std::move(joiner)] { must_not_run(); }, {.group = group});
+  EXPECT_TRUE(group.cancel());
+  EXPECT_EQ(queued->result().error(), Errc::cancelled);
 }
 
 TEST(Group, ClosingEndsAWaitForRoom) {

@@ -11,14 +11,14 @@ bool GroupState::enlist(Member& member) noexcept {
   return !cancelled_when_closed_;
 }
 
-void GroupState::note_move(Lane& from, Lane& to) noexcept {
+void GroupState::note_move(Lane& from, Lane* to) noexcept {
   const std::lock_guard lock(mutex_);
   --from.waiting;
-  ++to.waiting;
+  if (to != nullptr) ++to->waiting;
 }
 
 bool GroupState::is_wanted_above(const Lane& lane) const noexcept {
-  if (!options_.max_running) return false;
+  if (!options_.max_running || order_waivers_ > 0) return false;
   std::size_t wanted = permits_;
   for (const Lane& other : lanes_) {
     if (other.rank < lane.rank && &other.line.node() == &lane.line.node()) wanted += other.waiting;
@@ -51,11 +51,24 @@ Lane* GroupState::lanes_passed_over() noexcept {
   return std::exchange(passed_over_, false) ? &lanes_.front() : nullptr;
 }
 
+Lane* GroupState::waive_order() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    ++order_waivers_;
+  }
+  return lanes_passed_over();
+}
+
+void GroupState::restore_order() noexcept {
+  const std::lock_guard lock(mutex_);
+  --order_waivers_;
+}
+
 GroupState::Freed GroupState::finish(Member& member) noexcept {
   const std::lock_guard lock(mutex_);
   member.unlink();
   --(member.started != never ? running_ : queued_);
-  if (member.started == never) --member.lane.load(relaxed)->waiting;
+  member.task.extras()->borrower.store(&member.task, relaxed);  // it has nothing left to lend
   const bool unblocks = member.has_permit && is_at_cap();
   if (std::exchange(member.has_permit, false)) --permits_;
   const bool reopens = std::exchange(passed_over_, false) || unblocks;

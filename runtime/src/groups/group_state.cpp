@@ -95,18 +95,21 @@ bool GroupState::cancel(std::uint32_t generation) noexcept {
 void GroupState::stop_tasks(Errc reason) noexcept { stop_tasks(std::unique_lock(mutex_), reason); }
 
 void GroupState::stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept {
-  // Observers may submit more, so only the tasks of this moment count. They may cancel too, and must not recurse.
-  if (unstopped_.last() != nullptr) doom_ = reason;
-  doomed_.append(unstopped_);
-  if (stoppers_.include_this_thread()) return;
+  // Observers may submit more, so only the tasks of this moment count. Once marked, none of them starts.
+  while (Ring* link = unstopped_.last()) {
+    auto& member = static_cast<Member&>(*link);
+    member.task.extras()->mark_stopped(reason);
+    member.unlink();
+    member.insert_before(member.has_permit ? doomed_ : doomed_.following());  // the running ones are told first
+  }
+  if (stoppers_.include_this_thread()) return;  // an observer that cancels too must not recurse
   const Insiders::Entry stopper(stoppers_);
-  while (Ring* link = doomed_.last()) {  // the newest first, lest the end of a running task let them start
-    reason = doom_;
+  while (Ring* link = doomed_.last()) {
     link->unlink();
     TaskRecord& task = static_cast<Member*>(link)->task;
     task.completion.hold();
     lock.unlock();
-    stop_task(core_, task, reason);
+    stop_task(core_, task, task.extras()->stop_reason.load(relaxed));
     let_go(task);
     lock.lock();
   }

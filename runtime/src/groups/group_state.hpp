@@ -61,12 +61,17 @@ class GroupState : public Alarm {
   void withdraw() noexcept;
   /// False if the group has been closed and cancelled since the task was admitted.
   bool enlist(Member& member) noexcept;
-  void note_move(Lane& from, Lane& to) noexcept;
+  /// `to` is null for a task that is dismissed.
+  void note_move(Lane& from, Lane* to) noexcept;
   Permit start(Member& member, Ask ask) noexcept;
   Freed finish(Member& member) noexcept;
   void leave() noexcept;
   /// Its lanes, if one was denied a permit that is still free.
   Lane* lanes_passed_over() noexcept;
+  /// While a worker waits for a task that it cannot run, no permit is kept for a task that may need that worker.
+  /// Returns the lanes that were passed over.
+  Lane* waive_order() noexcept;
+  void restore_order() noexcept;
 
   [[nodiscard]] bool has_permit() const noexcept;
   /// Whether there is a permit, or else that of `lender`. If not, the blocked workers are nudged when there is.
@@ -111,13 +116,13 @@ class GroupState : public Alarm {
   std::size_t queued_ = 0;
   std::size_t running_ = 0;
   std::size_t permits_ = 0;  // in use
-  std::size_t tasks_ = 0;    // admitted, and not left
+  std::size_t order_waivers_ = 0;
+  std::size_t tasks_ = 0;  // admitted, and not left
   TimePoint expires_at_;
   TimePoint alarm_at_ = never;
   CpuBudget budget_;
   Ring unstopped_;  // the members that are not to be stopped
   Ring doomed_;     // those that are, and have not been told
-  Errc doom_ = Errc::cancelled;
   Insiders stoppers_;
   std::forward_list<Lane> lanes_;
 

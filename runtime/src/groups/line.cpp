@@ -176,6 +176,7 @@ bool Line::claim_in_lane(Core& core, Member& member, Purpose purpose) noexcept {
     if (member.task.completion.claimed()) return false;
     if (purpose == Purpose::dismiss) {
       member.task.completion.claim();
+      member.group.note_move(lane, nullptr);
       lane.line.remove(lane, member);
     } else {
       const Permit permit = member.group.start(member, purpose == Purpose::run_on_loan ? Ask::none : Ask::any);
@@ -191,7 +192,7 @@ bool Line::claim_in_lane(Core& core, Member& member, Purpose purpose) noexcept {
 bool Line::claim(Core& core, Member& member, Purpose purpose) noexcept {
   if (!claim_in_lane(core, member, purpose)) return false;
   let_go(member.task);  // for the lane. The caller still holds it
-  if (purpose == Purpose::run_on_loan) reopen(core, member.group.lanes_passed_over());
+  if (purpose != Purpose::run) reopen(core, member.group.lanes_passed_over());
   return true;
 }
 
@@ -214,7 +215,7 @@ void Line::promote(Core& core, Member& member, Key key) {
   member.key = key;
   member.turn = &turn;
   member.lane.store(&to, release);  // pairs with `claim_in_lane`
-  member.group.note_move(from, to);
+  member.group.note_move(from, &to);
   to.line.insert(to, member, now);
   higher.queue_turn_of(member);
 }

@@ -72,6 +72,8 @@ class Line {
   static void promote(Core& core, Member& member, Key key);
   /// For whoever claimed the task, when its callable is gone.
   static void finish(Core& core, Member& member) noexcept;
+  /// Lets a list of lanes, which may be empty, try again for permits.
+  static void reopen(Core& core, Lane* lanes) noexcept;
 
  private:
   /// In the storage of the turn's record.
@@ -85,7 +87,6 @@ class Line {
   class Locked;
 
   static bool claim_in_lane(Core& core, Member& member, Purpose purpose) noexcept;
-  static void reopen(Core& core, Lane* lanes) noexcept;
 
   // These need the lock.
   TaskRecord& shape(TaskRecord& turn, Member& owner) noexcept;

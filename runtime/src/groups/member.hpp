@@ -22,19 +22,13 @@ class Ring {
   /// Null if the list is empty.
   [[nodiscard]] Ring* last() const noexcept { return previous_ != this ? previous_ : nullptr; }
 
+  [[nodiscard]] Ring& following() const noexcept { return *next_; }
+
   /// Takes the place just before `other`.
   void insert_before(Ring& other) noexcept {
     next_ = &other;
     previous_ = std::exchange(other.previous_, this);
     previous_->next_ = this;
-  }
-
-  /// Moves the whole list of `other` to the end of this one.
-  void append(Ring& other) noexcept {
-    if (other.last() == nullptr) return;
-    std::exchange(previous_, other.previous_)->link_to(*other.next_);
-    previous_->next_ = this;
-    other.next_ = other.previous_ = &other;
   }
 
   void unlink() noexcept {
@@ -44,11 +38,6 @@ class Ring {
   }
 
  private:
-  void link_to(Ring& next) noexcept {
-    next_ = &next;
-    next.previous_ = this;
-  }
-
   Ring* next_ = this;
   Ring* previous_ = this;
 };

@@ -46,8 +46,9 @@ bool BlockedWorkers::has_no_worker_left(const Core& core, const Node& node) cons
   if (held == (node.blocking ? core.layout.blocking_seats() : node.workers.size())) return true;
   // A failure is followed by a nudge, under the mutex. Queued blocking tasks are dismissed if there is no thread at
   // all.
-  return !has_passed(node.cannot_grow_until.load(relaxed)) && (held > 0 || !node.blocking) &&
-         held >= node.starting.load(relaxed) + node.threads.load(relaxed);
+  if (has_passed(node.cannot_grow_until.load(relaxed)) || (held == 0 && node.blocking)) return false;
+  const std::size_t starting = node.starting.load(seq_cst);  // in this order, these pair with `Threads::run`
+  return held >= starting + node.threads.load(seq_cst);
 }
 
 bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {

@@ -15,11 +15,16 @@ inline constexpr std::uint64_t promoted_rank = rank_of(pack_key(Priority::high, 
 struct Extras : Alarm {
   explicit Extras(TaskRecord& owner) noexcept : task(owner) {}
 
-  /// The first reason stands. This runs the token's callbacks, so hold no lock.
-  void ask_to_stop(Errc reason) noexcept {
+  /// The first reason stands.
+  void mark_stopped(Errc reason) noexcept {
     Errc none = no_reason;
     stop_reason.compare_exchange_strong(none, reason, relaxed);  // only a request, so it orders nothing
-    std::stop_source(stop).request_stop();                       // a callback may let the task go
+  }
+
+  /// This also runs the token's callbacks, so hold no lock.
+  void ask_to_stop(Errc reason) noexcept {
+    mark_stopped(reason);
+    std::stop_source(stop).request_stop();  // a callback may let the task go
   }
 
   /// Of a promotion and the task's leaving the queue, the first fixes its key. Returns that key.

@@ -37,11 +37,16 @@ bool is_better_left(const Core& core, const TaskRecord& task) noexcept {
 /// A waiting worker's chance to run the task itself.
 struct InPlace {
   InPlace(Worker& waiter, TaskRecord& awaited) noexcept
-      : worker(waiter),
-        task(awaited),
-        allowed(waiter.may_run_in_place(awaited) && !is_better_left(waiter.core, awaited)) {
+      : worker(waiter), task(awaited), allowed(waiter.may_run_in_place(awaited)) {
     if (const Member* member = member_of(task); member != nullptr && member->max_running != 0) capped = &member->group;
     if (allowed && capped != nullptr) lender = worker.innermost_task_of(*capped);
+    if (lender == nullptr && is_better_left(worker.core, task)) allowed = false;
+    if (!allowed && capped != nullptr) Line::reopen(worker.core, capped->waive_order());
+  }
+  InPlace(const InPlace&) = delete;
+  InPlace& operator=(const InPlace&) = delete;
+  ~InPlace() {
+    if (!allowed && capped != nullptr) capped->restore_order();
   }
 
   [[nodiscard]] bool is_open() const noexcept { return allowed && !worker.core.paused() && !task.completion.claimed(); }

@@ -63,6 +63,7 @@ bool has_timed_out(const Core& core, const Extras& extras) noexcept {
 
 Errc reason_not_to_start(const Core& core, const Extras& extras) noexcept {
   if (has_timed_out(core, extras)) return Errc::timed_out;
+  if (const Errc reason = extras.stop_reason.load(relaxed); reason != no_reason) return reason;
   return extras.member != nullptr && extras.member->group.over_budget() ? Errc::over_budget : no_reason;
 }
 
@@ -73,7 +74,7 @@ bool Worker::may_run_in_place(const TaskRecord& task) const noexcept {
 }
 
 Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
-  for (std::size_t above = depth_; above > 0; --above) {
+  for (std::size_t above = depth_; above > yielded_depth_; --above) {
     const TaskRecord& task = *frames_[above - 1].task;
     if (member_of(task) != nullptr && &member_of(task)->group == &group) return task.extras();
   }

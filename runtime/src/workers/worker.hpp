@@ -50,7 +50,7 @@ class Worker : public ForkContext {
 
   /// Whether no other worker can take its children.
   [[nodiscard]] bool works_alone() const noexcept { return tiers_.empty(); }
-  /// Of those on its stack, or null.
+  /// Of those on its stack above the last yield, or null.
   [[nodiscard]] Extras* innermost_task_of(const GroupState& group) const noexcept;
   /// Where the running task is, by the kernel's number, and the memory there.
   [[nodiscard]] unsigned node_number() const noexcept;
@@ -182,6 +182,7 @@ class Worker : public ForkContext {
   Worker* driven_by_ = nullptr;
   RunningChild* running_child_ = nullptr;
   std::size_t depth_ = 0;
+  std::size_t yielded_depth_ = 0;
   std::array<Frame, 1024> frames_;
   alignas(apart) ForkWaiter fork_waiter_;
 };

@@ -77,7 +77,9 @@ void Worker::yield() noexcept {
     TaskRecord* urgent = take_more_urgent(than);
     if (urgent == nullptr) break;
     TimePoint now = never;
+    const std::size_t outer = std::exchange(yielded_depth_, depth_);
     run_queued(*urgent, now, than);
+    yielded_depth_ = outer;
     core.notify_callers();
   }
 }
