@@ -105,7 +105,7 @@ using Score = std::function<double(const Arrivals&)>;
 Row contest(std::string name, const Workload& workload, const Score& judge, double floor,
             const std::shared_ptr<Arrivals>& last) {
   static const std::size_t bound = tune_fifo();
-  const auto entrant = [&](auto serve) {
+  const auto entrant = [&](const auto& serve) {
     return [=, seed = std::make_shared<std::uint64_t>()] { return judge(serve(workload(++*seed))); };
   };
   using enum QueueServer::Order;
@@ -167,7 +167,7 @@ Row step_row() {
   const auto follows_a_fall = [](const Arrival& one) { return one.at % (2 * phase) >= phase + recovery; };
   const auto last = std::make_shared<Arrivals>();
   Row row = contest("load_steps", swinging, after_rises, 90, last);
-  row.asides.push_back({"on time after a fall", "%", [=] { return share(*last, Fate::on_time, follows_a_fall); }, 97});
+  row.asides.push_back({"on time after falls", "%", [=] { return share(*last, Fate::on_time, follows_a_fall); }, 97});
   return row;
 }
 

@@ -156,13 +156,11 @@ double growth_in_a_flood() {
 double timeout_lateness() {
   std::atomic<bool> over = false;
   anear::Runtime runtime({.workers = 2, .stall_after = 1h});
-  for (int worker = 0; worker < 2; ++worker)
-    runtime
-        .post([&] {
-          while (!over) {
-          }
-        })
-        .value();
+  const auto spin = [&over] {
+    while (!over) {
+    }
+  };
+  for (int worker = 0; worker < 2; ++worker) runtime.post(spin).value();
   std::vector<double> lateness(300);
   for (double& late : lateness) {
     std::atomic<bool> seen = false;

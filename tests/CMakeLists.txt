@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_path(RELACY_INCLUDE_DIR relacy/relacy.hpp REQUIRED)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 include(GoogleTest)
-add_compile_options($<$<CONFIG:Release>:-O1>)  # quicker to compile; the library keeps its own level
+add_compile_options($<IF:$<CONFIG:Release>,-O1,-O0>)  # quicker to compile; the library keeps its own level
 configure_file(.clang-tidy . COPYONLY)  # for the unity sources
 
 function(add_test_program name)
@@ -50,17 +50,16 @@ gtest_discover_tests(jemalloc_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX Jemalloc
 add_test_program(allocation_tests runtime/allocation_test.cpp)
 gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST)
 
-foreach(model work_deque rings wake accounting)
-  add_executable(${model}_model model/${model}_test.cpp)
-  target_include_directories(${model}_model PRIVATE model ${PROJECT_SOURCE_DIR}/deque/include)
-  target_include_directories(${model}_model SYSTEM PRIVATE ${RELACY_INCLUDE_DIR})
-  target_compile_definitions(${model}_model PRIVATE ANEAR_SYNC_MODEL="sync_model.hpp")
-  # Relacy jumps between stacks, which a fortified longjmp takes for corruption, and replaces only the unsized
-  # operator delete.
-  target_compile_options(${model}_model PRIVATE -U_FORTIFY_SOURCE -fno-sized-deallocation)
-  target_link_libraries(${model}_model PRIVATE GTest::gtest_main)
-  gtest_discover_tests(${model}_model DISCOVERY_MODE PRE_TEST PROPERTIES LABELS model)
-endforeach()
+file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp)
+add_executable(model_tests ${model_sources})
+target_include_directories(model_tests PRIVATE model ${PROJECT_SOURCE_DIR}/deque/include)
+target_include_directories(model_tests SYSTEM PRIVATE ${RELACY_INCLUDE_DIR})
+target_compile_definitions(model_tests PRIVATE ANEAR_SYNC_MODEL="sync_model.hpp")
+# Relacy jumps between stacks, which a fortified longjmp takes for corruption, and replaces only the unsized
+# operator delete.
+target_compile_options(model_tests PRIVATE -U_FORTIFY_SOURCE -fno-sized-deallocation)
+target_link_libraries(model_tests PRIVATE GTest::gtest_main)
+gtest_discover_tests(model_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS model)
 
 add_shared_tests(guest_objects guest/placement_test.cpp guest/memory_test.cpp)
 foreach(allocator pool jemalloc)

@@ -6,8 +6,10 @@ find_package(tomlplusplus REQUIRED)
 
 file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
 add_executable(anear_command ${command_sources})
-set_target_properties(anear_command PROPERTIES OUTPUT_NAME anear RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(anear_command PROPERTIES OUTPUT_NAME anear UNITY_BUILD_BATCH_SIZE 0
+                                               RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(anear_command PRIVATE ANEAR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(anear_command PRIVATE ${program_library} CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
                                             SQLite::SQLite3 tomlplusplus::tomlplusplus)
+target_compile_options(anear_command PRIVATE $<$<BOOL:${sanitized}>:-O0>)  # quicker to compile
 install(TARGETS anear_command)

@@ -239,7 +239,7 @@ TEST(Timeout, RacesTheResultAndExactlyOneWins) {
   std::atomic<std::uint64_t> values = 0;
   std::atomic<std::uint64_t> timeouts = 0;
   Runtime runtime({.workers = 2});
-  const auto token = std::make_shared<int>();
+  auto token = std::make_shared<int>();
   const int tasks = rounds(40'000);
   for (int round = 0; round < tasks; ++round) {
     auto task = runtime.submit([token] { return token; }, {.timeout = 1us + round % 64 * 1us}).value();

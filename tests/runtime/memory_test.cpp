@@ -135,7 +135,7 @@ TEST(Memory, IsTrimmedOnRequestWithoutThreads) {
 }
 
 TEST(Memory, IsReusedAndDoesNotGrowUnderChurn) {
-  Runtime runtime({.workers = 1, .trim_after = Duration::forever()});
+  const Runtime runtime({.workers = 1, .trim_after = Duration::forever()});
   std::mt19937 random(2);
   for (int round = 0; round < 200; ++round) {
     Blocks blocks(first_memory(runtime));
@@ -167,7 +167,7 @@ TEST(Memory, OfMoreRuntimesThanJemallocHasArenasIsReleased) {
   const Topology topology = Topology::discover();
   std::size_t first_footprint = 0;
   for (int round = 0; round < rounds(4200); ++round) {
-    Runtime runtime({.topology = topology, .queue_depth = 1, .execution = Execution::caller});
+    const Runtime runtime({.topology = topology, .queue_depth = 1, .execution = Execution::caller});
     Blocks blocks(first_memory(runtime));
     blocks.add(64);
     // A switch to the other allocator would show here.
@@ -180,7 +180,7 @@ TEST(Memory, OfMoreRuntimesThanJemallocHasArenasIsReleased) {
 }
 
 TEST(Memory, ThatRunsOutThrowsBadAllocAndRecovers) {
-  Runtime runtime({.workers = 1});
+  const Runtime runtime({.workers = 1});
   NodeMemory* memory = first_memory(runtime);
   const auto refuses = [](const char* cause) { return testing::ThrowsMessage<std::bad_alloc>(HasSubstr(cause)); };
   const std::size_t whole_node = Topology::discover().nodes().front().memory_bytes;

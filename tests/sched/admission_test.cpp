@@ -9,7 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr float millisecond = 1e6F;
-constexpr TimePoint now(1h);
+constexpr TimePoint present(1h);
 
 struct Queue {
   [[nodiscard]] bool level_clears_within(float budget) const { return level <= budget; }
@@ -23,45 +23,46 @@ struct Queue {
   Nanos standing{};
 };
 
-Demand learned(Nanos deadline, float cost) { return {now + deadline, {cost, cost}, false}; }
-Demand declared(Nanos deadline, float cost) { return {now + deadline, {cost, cost}, true}; }
+Demand learned(Nanos deadline, float cost) { return {present + deadline, {cost, cost}, false}; }
+Demand declared(Nanos deadline, float cost) { return {present + deadline, {cost, cost}, true}; }
 
 TEST(Admission, RefusesADeadlineThatHasPassed) {
-  EXPECT_EQ(reason_to_refuse(learned(0ms, 0), now, Queue{.idle = true}), Errc::deadline_expired);
+  EXPECT_EQ(reason_to_refuse(learned(0ms, 0), present, Queue{.idle = true}), Errc::deadline_expired);
 }
 
 TEST(Admission, NeedsRoomForOneAndAHalfWaitsAndTheTail) {
   const Demand demand = learned(10ms, millisecond);
-  EXPECT_EQ(reason_to_refuse(demand, now, Queue{5.9F * millisecond, 5.9F * millisecond}), no_reason);
-  EXPECT_EQ(reason_to_refuse(demand, now, Queue{6.1F * millisecond, 6.1F * millisecond}), Errc::deadline_unreachable);
+  EXPECT_EQ(reason_to_refuse(demand, present, Queue{5.9F * millisecond, 5.9F * millisecond}), no_reason);
+  EXPECT_EQ(reason_to_refuse(demand, present, Queue{6.1F * millisecond, 6.1F * millisecond}),
+            Errc::deadline_unreachable);
 }
 
 TEST(Admission, CountsLessUrgentWorkOnlyOnceTheQueueHasStood) {
   const Demand demand = learned(10ms, millisecond);
-  EXPECT_EQ(reason_to_refuse(demand, now, Queue{.level = 50 * millisecond, .standing = 19ms}), no_reason);
-  EXPECT_EQ(reason_to_refuse(demand, now, Queue{.level = 50 * millisecond, .standing = 20ms}),
+  EXPECT_EQ(reason_to_refuse(demand, present, Queue{.level = 50 * millisecond, .standing = 19ms}), no_reason);
+  EXPECT_EQ(reason_to_refuse(demand, present, Queue{.level = 50 * millisecond, .standing = 20ms}),
             Errc::deadline_unreachable);
 }
 
 TEST(Admission, AnIdleWorkerOverridesALearnedCostButNotADeclaredOne) {
-  EXPECT_EQ(reason_to_refuse(learned(1ms, 5 * millisecond), now, Queue{.idle = true}), no_reason);
-  EXPECT_EQ(reason_to_refuse(learned(1ms, 5 * millisecond), now, Queue{}), Errc::deadline_unreachable);
-  EXPECT_EQ(reason_to_refuse(declared(1ms, 5 * millisecond), now, Queue{.idle = true}), Errc::deadline_unreachable);
+  EXPECT_EQ(reason_to_refuse(learned(1ms, 5 * millisecond), present, Queue{.idle = true}), no_reason);
+  EXPECT_EQ(reason_to_refuse(learned(1ms, 5 * millisecond), present, Queue{}), Errc::deadline_unreachable);
+  EXPECT_EQ(reason_to_refuse(declared(1ms, 5 * millisecond), present, Queue{.idle = true}), Errc::deadline_unreachable);
 }
 
 TEST(Eviction, ALearnedCostEvictsOnlyWhatIsInTheWay) {
-  EXPECT_EQ(reason_to_evict(learned(1ms, 5 * millisecond), now, false), no_reason);
-  EXPECT_EQ(reason_to_evict(learned(1ms, 5 * millisecond), now, true), Errc::deadline_unreachable);
-  EXPECT_EQ(reason_to_evict(learned(6ms, 5 * millisecond), now, true), no_reason);
+  EXPECT_EQ(reason_to_evict(learned(1ms, 5 * millisecond), present, false), no_reason);
+  EXPECT_EQ(reason_to_evict(learned(1ms, 5 * millisecond), present, true), Errc::deadline_unreachable);
+  EXPECT_EQ(reason_to_evict(learned(6ms, 5 * millisecond), present, true), no_reason);
 }
 
 TEST(Rescue, ComesWhenHalfTheSlackIsGone) {
-  EXPECT_EQ(rescue_time(learned(10ms, 2 * millisecond), now), now + 4ms);
-  EXPECT_EQ(rescue_time(learned(1ms, 2 * millisecond), now), now);
-  EXPECT_EQ(rescue_time({}, now), never);
+  EXPECT_EQ(rescue_time(learned(10ms, 2 * millisecond), present), present + 4ms);
+  EXPECT_EQ(rescue_time(learned(1ms, 2 * millisecond), present), present);
+  EXPECT_EQ(rescue_time({}, present), never);
 }
 
-Cost after(CostWindow& window, int count, Nanos run_time, TimePoint at = now) {
+Cost after(CostWindow& window, int count, Nanos run_time, TimePoint at = present) {
   Cost cost;
   for (int sample = 0; sample < count; ++sample) cost = window.add(run_time, at);
   return cost;
@@ -76,7 +77,7 @@ TEST(CostWindow, KnowsNothingBeforeThreeSamples) {
 TEST(CostWindow, GivesTheMeanWithItsErrorAndTheNinetiethPercentile) {
   CostWindow window;
   Cost cost;
-  for (int sample = 1; sample <= 31; ++sample) cost = window.add(sample * 1ms, now);
+  for (int sample = 1; sample <= 31; ++sample) cost = window.add(sample * 1ms, present);
   EXPECT_FLOAT_EQ(cost.mean, (16 + std::sqrt(80.0F / 31)) * millisecond);
   EXPECT_FLOAT_EQ(cost.tail, 28 * millisecond);
 }
@@ -96,7 +97,7 @@ TEST(CostWindow, AnEstimateDecaysAndItsSamplesGoWithIt) {
   EXPECT_EQ(decayed(cost, 249ms).tail, 8 * millisecond);
   EXPECT_EQ(decayed(cost, 500ms).tail, 2 * millisecond);
   EXPECT_LT(decayed(cost, Nanos::max()).tail, 1);
-  EXPECT_EQ(after(window, 3, 1ms, now + 10s).tail, millisecond);
+  EXPECT_EQ(after(window, 3, 1ms, present + 10s).tail, millisecond);
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ Mapping::Mapping(std::size_t least_bytes, PageSize page_size, std::size_t alignm
   if (mapped == MAP_FAILED) {
     throw OutOfMemory(least_bytes, "the kernel refused to map them: check the free memory and `ulimit -v`");
   }
-  const auto address = std::bit_cast<std::uintptr_t>(mapped);
+  const auto address = reinterpret_cast<std::uintptr_t>(mapped);
   const std::size_t lead = round_up(address, slack) - address;
   bytes_ = {static_cast<std::byte*>(mapped) + lead, size};
   if (lead > 0) munmap(mapped, lead);
@@ -75,7 +75,7 @@ std::size_t resident_bytes(std::span<std::byte> pages) noexcept {
 }
 
 std::optional<unsigned> node_of_page(const void* address) noexcept {
-  void* page = std::bit_cast<void*>(std::bit_cast<std::uintptr_t>(address) / page_bytes() * page_bytes());
+  void* page = std::bit_cast<void*>(reinterpret_cast<std::uintptr_t>(address) / page_bytes() * page_bytes());
   // get_mempolicy maps the page in. That finds a file's cached page, but must not wait for a disk.
   unsigned char state = 0;
   if (mincore(page, 1, &state) != 0 || !is_resident(state)) return std::nullopt;

@@ -30,7 +30,7 @@ void* PageRuns::do_allocate(std::size_t bytes, std::size_t alignment) {
   } else {
     start = static_cast<std::byte*>(pages_.allocate(run.size));
   }
-  const auto address = std::bit_cast<std::uintptr_t>(start);
+  const auto address = reinterpret_cast<std::uintptr_t>(start);
   const std::size_t lead = round_up(address, alignment) - address;
   add(start, {lead, run.dirty});
   add(start + lead + size, {run.size - lead - size, run.dirty});

@@ -15,9 +15,7 @@ bool is_small(std::size_t bytes, std::size_t alignment) noexcept {
 std::size_t size_for(std::size_t bytes) noexcept { return round_up(bytes, BlockCache::step); }
 
 /// A hash of this thread's identity.
-std::size_t shared_index() noexcept {
-  return reinterpret_cast<std::uintptr_t>(&current_context) * 0x9E3779B97F4A7C15 >> (64 - shared_cache_bits);
-}
+std::size_t shared_index() noexcept { return pthread_self() * 0x9E3779B97F4A7C15 >> (64 - shared_cache_bits); }
 
 Heap::Request request_for(std::size_t size, std::size_t alignment) noexcept {
   const Worker* worker = Worker::current();

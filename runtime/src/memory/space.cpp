@@ -8,7 +8,7 @@ namespace anear::detail {
 
 template <typename EntryAt>
 void Space::record(std::span<std::byte> bytes, EntryAt entry_at) {
-  const std::uint64_t first = std::bit_cast<std::uintptr_t>(bytes.data()) / granule;
+  const std::uint64_t first = reinterpret_cast<std::uintptr_t>(bytes.data()) / granule;
   for (std::uint32_t index = 0; index < bytes.size() / granule && first + index < decltype(granules_)::size; ++index) {
     granules_.set(first + index, std::bit_cast<std::uint64_t>(entry_at(index)));
   }
@@ -54,7 +54,7 @@ void Space::bind(std::span<std::byte> pages, unsigned node) {
 }
 
 std::optional<unsigned> Space::node_of(const void* address) const noexcept {
-  const auto number = std::bit_cast<std::uintptr_t>(address);
+  const auto number = reinterpret_cast<std::uintptr_t>(address);
   const auto entry = std::bit_cast<Entry>(granules_.get(number / granule));
   if (entry.stripe_pages != 0) {
     const std::size_t page = (entry.value * granule + number % granule) / page_bytes();

@@ -39,7 +39,7 @@ class SlotPool {
 
   static SlotPool& of(const void* slot) noexcept {
     const auto* byte = static_cast<const std::byte*>(slot);
-    const void* chunk = byte - std::bit_cast<std::uintptr_t>(slot) % chunk_size;
+    const void* chunk = byte - reinterpret_cast<std::uintptr_t>(slot) % chunk_size;
     return **static_cast<SlotPool* const*>(chunk);
   }
 

@@ -20,7 +20,7 @@ constexpr std::uint64_t tiny_sample = 16;
 CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
   if (name.empty() && !type.predicts_cost) return 0;
   const std::uint64_t identity =
-      name.empty() ? std::bit_cast<std::uintptr_t>(&type) : std::hash<std::string_view>{}(name);
+      name.empty() ? reinterpret_cast<std::uintptr_t>(&type) : std::hash<std::string_view>{}(name);
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   return std::max(static_cast<CostTable::Kind>(identity * golden_ratio >> 32), CostTable::Kind{1});
 }

@@ -101,7 +101,7 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
 }
 
 [[gnu::noinline]] void Worker::run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept {
-  Extras& extras = *task.extras();
+  const Extras& extras = *task.extras();
   {
     const Nested frame(*this, task, nullptr, lineage);
     const Errc reason = reason_not_to_start(core, extras);

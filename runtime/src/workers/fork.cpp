@@ -105,7 +105,7 @@ bool Worker::run_own_children(ForkDeque::Index floor, const Job* wanted) noexcep
 }
 
 void Worker::run_stolen(const Catch& stolen) noexcept {
-  count_steal(stolen.victim->node);
+  count_steal(stolen.victim->node);  // NOLINT(clang-analyzer-core.CallAndMessage): a child always has its victim
   stolen.victim->announce_forks(*stolen.child.tag);
   // What the job spawns on outer scopes is tagged with this frame, so it is run before the frame goes.
   const ForkDeque::Index floor = forks.mark();

@@ -98,7 +98,7 @@ std::vector<Loss> set_up_supervisor(const Core& core) {
   // It must be able to interrupt a real-time worker that is stuck. Where the limit allows no more, it equals them.
   if (options.policy == ThreadPolicy::fifo || options.policy == ThreadPolicy::round_robin) {
     if (apply_policy(options.policy, std::min(options.priority + 1, highest_priority))) {
-      apply_policy(options.policy, options.priority);
+      std::ignore = apply_policy(options.policy, options.priority);  // the workers report that
     }
   }
   return losses;

@@ -7,7 +7,7 @@ namespace anear::detail {
 
 /// The base of an item, which is in at most one heap.
 template <typename Item>
-struct HeapLinks {
+struct HeapLinks {  // NOLINT(bugprone-crtp-constructor-accessibility): it never casts itself down
   [[nodiscard]] bool in_heap() const noexcept { return previous != nullptr; }
 
   Item* child = nullptr;
