@@ -85,6 +85,25 @@ TEST(WaitForRoom, EndsWhenShutdownBegins) {
   EXPECT_TRUE(runtime.shutdown(patience));
 }
 
+TEST(StandingQueue, OnTheRealClockRefusesOnlyWhatItMustAndSaysWhy) {
+  Runtime runtime({.workers = 1});
+  runtime.pause();
+  runtime.post(nothing, {.deadline = 10h, .cost = 1h}).value();
+  const auto probe = [&](const TaskOptions& options) {
+    auto task = runtime.submit(nothing, options);
+    if (task) task->cancel();
+    return task.error();
+  };
+  EXPECT_TRUE(eventually([&] { return probe({.deadline = 1min}) == Errc::deadline_unreachable; }));
+  std::this_thread::sleep_for(20ms);  // longer than any tick of the kernel
+  EXPECT_EQ(probe({.deadline = 1min}), Errc::deadline_unreachable);
+  EXPECT_EQ(probe({.deadline = 0s}), Errc::deadline_expired);
+  EXPECT_EQ(probe({.deadline = std::chrono::steady_clock::now()}), Errc::deadline_expired);
+  EXPECT_FALSE(probe({.deadline = 2h}));
+  EXPECT_FALSE(probe({.deadline = 1min, .on_miss = OnMiss::run}));
+  EXPECT_FALSE(probe({.priority = Priority::high, .deadline = 1min}));
+}
+
 TEST(Reserve, KeepsSlotsThatOnlyCriticalTasksMayUse) {
   Options options = on_machine("node:2 pu:1");
   options.queue_depth = 100;

@@ -43,6 +43,10 @@ class Backlog {
     return between(standing_since_[level].load(relaxed), now);
   }
 
+  [[nodiscard]] bool has_stood(std::size_t level, Nanos span, TimePoint now) const noexcept {
+    return (standing_.load(relaxed) & 1U << level) != 0 && between(standing_since_[level].load(relaxed), now) >= span;
+  }
+
   [[nodiscard]] bool any_standing() const noexcept { return standing_.load(relaxed) != 0; }
 
   /// Notes that nothing is queued above `level`, which may be `level_count`.

@@ -15,7 +15,9 @@ class Prospects {
     const std::size_t level = level_of(key_);
     const float adjustment = lane_ != nullptr ? adjustment_for_group(budget) : 0;
     const float work = budget * workers_of(home_) - adjustment;
-    if (home_.backlog.upper_bound(level) <= work || home_.backlog.up_to(level) <= work) return true;
+    if ((!home_.backlog.any_standing() && home_.backlog.upper_bound(level) <= work) ||
+        home_.backlog.up_to(level) <= work)
+      return true;
     if (bound_ || home_.neighbours.empty()) return false;
     // Other nodes relieve this one when they run out of work of their own.
     float everywhere = home_.backlog.up_to(level) + adjustment;

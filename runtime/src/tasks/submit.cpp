@@ -7,6 +7,7 @@
 #include "workers/spin.hpp"
 
 #include <algorithm>
+#include <ctime>
 
 namespace anear::detail {
 namespace {
@@ -16,6 +17,13 @@ constexpr Nanos longest_pause = std::chrono::microseconds(200);
 /// Of tasks this short, one in `tiny_sample` stands for all in the backlog, which spares the rest two atomic writes.
 constexpr float tiny_cost_ns = 1000;
 constexpr std::uint64_t tiny_sample = 16;
+
+/// The steady clock, as of the kernel's last tick.
+TimePoint coarse_now() noexcept {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return TimePoint(std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec));
+}
 
 CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
   if (name.empty() && !type.predicts_cost) return 0;
@@ -67,6 +75,7 @@ class Submission {
     }
     if (needs_terms()) {
       validate(options_);
+      if (is_plainly_unreachable()) return refuse(Errc::deadline_unreachable);
       draw_up_terms();
     }
     if (const Errc refusal = win_credit(); refusal != no_reason) return refuse(refusal);
@@ -121,6 +130,26 @@ class Submission {
     const Errc refusal = retry_while_full(try_enter, wait);
     if (refusal == no_reason) group_ = named.state;
     return refusal;
+  }
+
+  /// Under lasting overload most tasks are refused, and reading the precise clock would be a third of what that costs.
+  /// A deadline that counts from the submission can be judged without it, and a coarse time errs towards acceptance.
+  bool is_plainly_unreachable() {
+    const TimePoint relative = options_.deadline.resolve({});
+    if (!options_.deadline || !home_.backlog.any_standing() || core_.options.clock || options_.cost ||
+        options_.on_miss != OnMiss::drop || relative <= TimePoint()) {
+      return false;
+    }
+    const TimePoint now = coarse_now();
+    Demand demand{.deadline = options_.deadline.resolve(now), .cost = {}};
+    if (demand.deadline == relative) return false;
+    if (const CostTable::Kind kind = kind_of(type_, options_.name); kind != 0)
+      demand.cost = home_.costs.estimate(kind, now);
+    const Key key = make_key(core_.options.order, priority_, now, demand.deadline);
+    const std::size_t level = level_of(key);
+    Prospects prospects(core_, home_, nullptr, key, place_.bound(), 0);
+    return home_.backlog.has_stood(level, standing_limit, now) &&
+           !prospects.level_clears_within(slack(demand, now) / wait_margin) && !prospects.has_idle_worker();
   }
 
   void draw_up_terms() {
