@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Version { v1, v2 };
+enum class Version : std::uint8_t { v1, v2 };
 
 struct Mount {
   Version version;

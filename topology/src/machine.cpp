@@ -176,7 +176,7 @@ Machine describe(std::shared_ptr<hwloc_topology> loaded) {
     info.number = node->os_index;
     info.memory_bytes = node->attr->numanode.local_memory;
     info.cpus = list_cpus(machine.cpus, [&](const Cpu& cpu) { return cpu.node == info.number; });
-    for (hwloc_obj_t other : nodes) info.distances.push_back(distances.between(node, other));
+    for (hwloc_obj_t to : nodes) info.distances.push_back(distances.between(node, to));
   }
 
   machine.limits = {.cpuset = list_cpus(machine.cpus, [](const Cpu&) { return true; }),

@@ -104,9 +104,11 @@ bool Worker::run_own_children(ForkDeque::Index floor, const Job* wanted) noexcep
   return false;
 }
 
+// NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a child always comes with its victim
 void Worker::run_stolen(const Catch& stolen) noexcept {
-  count_steal(stolen.victim->node);  // NOLINT(clang-analyzer-core.CallAndMessage): a child always has its victim
-  stolen.victim->announce_forks(*stolen.child.tag);
+  Worker& victim = *stolen.victim;
+  count_steal(victim.node);
+  victim.announce_forks(*stolen.child.tag);
   // What the job spawns on outer scopes is tagged with this frame, so it is run before the frame goes.
   const ForkDeque::Index floor = forks.mark();
   Job& job = *stolen.child.job;
@@ -128,9 +130,10 @@ void Worker::run_stolen(const Catch& stolen) noexcept {
       run_own_children(floor);
     }
     latch->add(-1);
-    stolen.victim->fork_waiter_.wake(latch);
+    victim.fork_waiter_.wake(latch);
   }
 }
+// NOLINTEND(clang-analyzer-core.*)
 
 void Worker::help_until_open(const ForkLatch& fork) noexcept {
   const auto descends = [&](const Lineage& tag) { return tag.descends_from(fork); };

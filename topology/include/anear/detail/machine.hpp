@@ -43,7 +43,7 @@ struct Machine {
 };
 
 /// Reads a loaded hwloc topology.
-[[nodiscard]] Machine describe(std::shared_ptr<hwloc_topology> hwloc);
+[[nodiscard]] Machine describe(std::shared_ptr<hwloc_topology> loaded);
 
 [[nodiscard]] Plan make_plan(const Machine& machine, const PlanOptions& options);
 
