@@ -183,7 +183,6 @@ Row critical_row() {
   const auto on_time = [](const Arrivals& arrivals) { return share(arrivals, Fate::on_time, &Arrival::critical); };
   const auto last = std::make_shared<Arrivals>();
   Row row = contest("load_critical", mixed, on_time, 99, last);
-  row.peers.erase(row.peers.begin());  // oneTBB's priorities need an arena each, which this pool has not
   row.asides.push_back({"goodput", "%", [=] { return goodput(*last, warm_up, run_length); }});
   return row;
 }

@@ -3,6 +3,8 @@
 
 #include "pools.hpp"
 
+#include <oneapi/tbb/global_control.h>
+
 #include <atomic>
 #include <random>
 
@@ -65,7 +67,7 @@ class AnearServer {
   anear::Runtime runtime_ = lone_worker({.on_error = [](const anear::TaskError& /*eviction*/) {}});
 };
 
-/// It has no deadlines, so its tasks themselves give up if theirs has passed.
+/// It has no deadlines, so its tasks themselves give up if theirs has passed. Critical ones have an arena of their own.
 class TbbServer {
  public:
   TbbServer() = default;
@@ -77,7 +79,7 @@ class TbbServer {
 
   bool offer(Job job) {
     ++offered_;
-    pool_.post([this, job] {
+    (job.arrival->critical ? urgent_ : pool_).post([this, job] {
       if (Clock::now() < job.due()) job();
       ++ended_;
     });
@@ -87,7 +89,9 @@ class TbbServer {
  private:
   std::size_t offered_ = 0;
   alignas(128) std::atomic<std::size_t> ended_{0};
+  tbb::global_control one_worker_{tbb::global_control::max_allowed_parallelism, 2};
   TbbPool pool_;
+  TbbPool urgent_{tbb::task_arena::priority::high};
 };
 
 /// One worker that never sleeps, behind a mutex. It drops what has expired.

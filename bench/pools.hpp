@@ -47,6 +47,9 @@ class AnearPool {
 
 class TbbPool {
  public:
+  TbbPool() = default;
+  explicit TbbPool(tbb::task_arena::priority priority) : arena_(1, 0, priority) {}
+
   template <typename F>
   void post(F task) {
     arena_.enqueue(task);
