@@ -40,6 +40,7 @@ void enter(const std::string& name, const std::function<double()>& measure, cons
 
 /// Google Benchmark's own table would show the time of set-up and all, which means nothing here.
 class Quiet : public benchmark::ConsoleReporter {
+ public:
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };
 
@@ -99,7 +100,7 @@ int run(std::vector<std::string> words) {
 
   std::vector<Row> rows;
   for (const auto& suite : {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(),
-                            latency_rows(), footprint_rows(), goodput_rows(), isolation_rows()}) {
+                            latency_rows(), footprint_rows(), goodput_rows(), isolation_rows(), timer_rows()}) {
     rows.insert(rows.end(), suite.begin(), suite.end());
   }
   Figures figures;

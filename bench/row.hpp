@@ -54,6 +54,7 @@ std::vector<Row> latency_rows();
 std::vector<Row> footprint_rows();
 std::vector<Row> goodput_rows();
 std::vector<Row> isolation_rows();
+std::vector<Row> timer_rows();
 
 double resident_bytes();
 

@@ -23,6 +23,7 @@ const char* describe(Errc code) {
     case Errc::over_budget: return "the budget is spent";
     case Errc::group_closed: return "the group is closed";
     case Errc::too_many_groups: return "max_groups groups are open";
+    case Errc::too_many_deferred: return "max_deferred tasks are deferred";
   }
   return "unknown error";
 }

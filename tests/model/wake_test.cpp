@@ -200,6 +200,33 @@ struct Ringing {
   Doorbell bell;
 };
 
+/// A timer is set while one worker parks and another turns busy. One of them must see that nobody watches it.
+struct Watching {
+  static constexpr int threads = 3;
+
+  void run(unsigned thread) {
+    const auto look = [this](std::size_t /*node*/) { return unwatched.armed() ? Work::bound : Work::none; };
+    if (thread == 0) {
+      unwatched.set_armed(true);
+      if (!sleepers.announce(0, Work::bound)) hand_over();
+    } else if (thread == 1) {
+      sleepers.stop_searching(0, [](std::size_t /*node*/) { return Work::none; });
+      if (unwatched.armed()) hand_over();
+    } else {
+      for (; !unwatched.armed(); pause()) sleepers.park(0, 1, look);
+    }
+  }
+
+  void hand_over() { sleepers.wake_all(); }
+
+  Sleepers sleepers{{{.workers = {0, 1}, .neighbours = {}}}, 2};
+  Tripwire unwatched;
+};
+
+TEST(WakeModel, ATimerIsNotLeftUnwatched) { EXPECT_TRUE(holds<Watching>()); }
+TEST(WakeModel, WatchingFailsWithoutItsFence) {
+  EXPECT_FALSE(holds<Watching>({"::set_armed(", Operation::store, release}));
+}
 TEST(WakeModel, ARetiringWorkerHandsOnWhatWasLeftToIt) { EXPECT_TRUE(holds<Retiring>()); }
 TEST(WakeModel, RetiringFailsWithoutItsFence) {
   EXPECT_FALSE(holds<Retiring>({"::stop_searching(", Operation::update, relaxed}));

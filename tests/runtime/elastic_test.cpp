@@ -284,7 +284,7 @@ TEST(Blocking, TasksObeyPauseTimeoutsAndGroupsAndAreChargedOnlyTheirCpuTime) {
   runtime.pause();
   auto sleeper = runtime.submit([] { std::this_thread::sleep_for(200ms); }, {.group = group, .blocking = true}).value();
   EXPECT_EQ(runtime.submit(must_not_run, {.timeout = 5ms, .blocking = true})->result().error(), Errc::timed_out);
-  EXPECT_EQ(sleeper.state(), TaskState::ready);
+  EXPECT_EQ(sleeper.state(), TaskState::paused);
   runtime.resume();
   EXPECT_TRUE(sleeper.result());
   EXPECT_LT(group.stats()->cpu_time, 200ms);

@@ -164,7 +164,7 @@ TEST(Future, ShowsEachStateAndWaitsWithATimeout) {
   Latch go;
   runtime.pause();
   auto future = runtime.submit([&] { entered.count_down(), go.wait(); }).value();
-  EXPECT_EQ(future.state(), TaskState::ready);
+  EXPECT_EQ(future.state(), TaskState::paused);
   runtime.resume();
   entered.wait();
   EXPECT_EQ(future.state(), TaskState::running);

@@ -1,5 +1,7 @@
 #include <anear/detail/deadline_heap.hpp>
 
+#include "support/extremes.hpp"
+
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -86,6 +88,22 @@ RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSet, (std::uint64_t seed)) {
     }
   }
   while (!twins.empty()) twins.pop();
+}
+
+// The model knows nothing of keys. A deadline before the clock's epoch, or 146 years after it, ties with its like.
+RC_GTEST_PROP(DeadlineHeap, OrdersByPriorityAndAnyDeadline, (std::uint64_t seed)) {
+  std::mt19937_64 random(seed);
+  const auto bits = static_cast<unsigned>(1 + random() % 63);
+  Heap heap(512);
+  std::set<std::tuple<Priority, bool, Nanos, std::uint64_t>> model;
+  for (std::uint64_t task = 0; task < 500; ++task) {
+    const auto priority = static_cast<Priority>(random() % 4);
+    const TimePoint submitted(Nanos(static_cast<std::int64_t>(task)));
+    const TimePoint deadline = Deadline(test::any_span(random, bits)).resolve(submitted);
+    heap.push({make_key(Order::priority_then_deadline, priority, submitted, deadline), task, task});
+    model.emplace(priority, deadline == never, std::clamp(deadline.time_since_epoch(), 0ns, Nanos(untimed - 1)), task);
+  }
+  for (const auto& expected : model) RC_ASSERT(heap.pop().item == std::get<3>(expected));
 }
 
 TEST(Key, ATaskWithNoOptionsHasThePlainKeyUnderEveryOrder) {

@@ -10,10 +10,11 @@ using std::chrono::nanoseconds;
 
 TEST(Errc, KeepsItsNumbersAndSaysThem) {
   int number = 7100;
-  for (const Errc code : {Errc::queue_full, Errc::deadline_expired, Errc::spawn_failed, Errc::steal_timeout,
-                          Errc::shutting_down, Errc::shed, Errc::deadline_unreachable, Errc::cancelled, Errc::timed_out,
-                          Errc::task_failed, Errc::invalid_option, Errc::not_in_task, Errc::would_deadlock,
-                          Errc::dependency_failed, Errc::circuit_open, Errc::over_budget}) {
+  for (const Errc code :
+       {Errc::queue_full, Errc::deadline_expired, Errc::spawn_failed, Errc::steal_timeout, Errc::shutting_down,
+        Errc::shed, Errc::deadline_unreachable, Errc::cancelled, Errc::timed_out, Errc::task_failed,
+        Errc::invalid_option, Errc::not_in_task, Errc::would_deadlock, Errc::dependency_failed, Errc::circuit_open,
+        Errc::over_budget, Errc::group_closed, Errc::too_many_groups, Errc::too_many_deferred}) {
     const std::error_code error = code;
     EXPECT_EQ(error.value(), number);
     EXPECT_THAT(error.message(), testing::MatchesRegex(std::string("E").append(std::to_string(number++)) + " [a-z].*"));

@@ -127,6 +127,7 @@ inline void expect_balanced(const Runtime& runtime) {
   EXPECT_EQ(stats.accepted, stats.completed + stats.failed + stats.cancelled + stats.expired + stats.timed_out);
   EXPECT_EQ(stats.queued, 0U);
   EXPECT_EQ(stats.running, 0U);
+  EXPECT_EQ(stats.waiting, 0U);
 }
 
 inline Options on_machine(std::string_view synthetic) { return {.topology = Topology::synthetic(synthetic)}; }
@@ -145,6 +146,10 @@ inline int fill(Runtime& runtime, const TaskOptions& options, Errc refusal) {
     }
   }
 }
+
+[[noreturn]] inline void throw_boom() { throw std::runtime_error("boom"); }
+
+inline auto throws_boom() { return testing::ThrowsMessage<std::runtime_error>("boom"); }
 
 inline void must_not_run() { ADD_FAILURE() << "a task ran that should not have"; }
 
@@ -176,6 +181,17 @@ class Simulation : public testing::Test {
     return [this, cost] { clock->advance(cost); };
   }
 
+  [[nodiscard]] std::chrono::nanoseconds elapsed() const { return clock->now().time_since_epoch(); }
+
+  /// A task that notes when it starts, and then takes `cost`.
+  auto stamp(Duration cost = {}) {
+    return [this, cost] {
+      stamps.push_back(elapsed());
+      clock->advance(cost);
+    };
+  }
+
+  std::vector<std::chrono::nanoseconds> stamps;
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>();
   Log<std::error_code> errors;
   Runtime runtime;

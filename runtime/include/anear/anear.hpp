@@ -2,6 +2,7 @@
 #pragma once
 
 #include <anear/clock.hpp>
+#include <anear/conditions.hpp>
 #include <anear/error.hpp>
 #include <anear/fork_join.hpp>
 #include <anear/future.hpp>
@@ -10,7 +11,9 @@
 #include <anear/node_array.hpp>
 #include <anear/node_memory.hpp>
 #include <anear/options.hpp>
+#include <anear/periodic.hpp>
 #include <anear/policy.hpp>
+#include <anear/promise.hpp>
 #include <anear/result.hpp>
 #include <anear/runtime.hpp>
 #include <anear/stats.hpp>

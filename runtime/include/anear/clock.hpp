@@ -7,7 +7,7 @@
 
 namespace anear {
 
-/// Deadlines and run times are read from this. The timeouts of waits are always in real time.
+/// Timers, deadlines and run times are read from this. The timeouts of waits are always in real time.
 class Clock {
  public:
   Clock() = default;

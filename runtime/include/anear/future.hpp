@@ -10,6 +10,7 @@
 
 namespace anear {
 
+class Dependencies;
 class Runtime;
 
 /// What a task may return: nothing, or an object that can be moved. If that move throws, the task has failed.
@@ -70,14 +71,11 @@ class Future {
     return waited == detail::Waited::ended;
   }
 
-  /// A queued task ends here and now, as `cancelled`. A running one and its children are asked to stop. It is safe
-  /// beside a `get` on another thread.
+  /// A queued or waiting task ends here and now, as `cancelled`. A running one and its children are asked to stop. It
+  /// is safe beside a `get` on another thread.
   void cancel() const { detail::cancel_task(task()); }
 
-  [[nodiscard]] TaskState state() const {
-    if (task().completion.ended()) return task_->ending.state();
-    return task_->completion.claimed() ? TaskState::running : TaskState::ready;
-  }
+  [[nodiscard]] TaskState state() const { return detail::state_of(task()); }
 
   [[nodiscard]] TaskId id() const { return task().id; }
 
@@ -101,6 +99,7 @@ class Future {
   }
 
  private:
+  friend Dependencies;
   friend Runtime;
   explicit Future(detail::TaskRecord& task) noexcept : task_(&task) {}
 

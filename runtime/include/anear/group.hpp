@@ -23,6 +23,8 @@ struct GroupStats {
   std::chrono::nanoseconds cpu_time{};
   /// Allocated from `this_task::memory()` by its tasks, and not freed.
   std::uint64_t memory_bytes = 0;
+  bool paused = false;
+  Circuit circuit = Circuit::closed;
 };
 
 /// Each bound is absent by default. A bad value makes `Runtime::group` throw `invalid_option`.
@@ -44,6 +46,8 @@ struct GroupOptions {
   Duration idle_ttl = Duration::forever();
   /// Called after `idle_ttl` has closed it, on the supervisor's thread. It must not block.
   std::function<void(const GroupStats&)> on_expire{};
+  /// Refuses tasks with `circuit_open` after a run of failures.
+  std::optional<BreakerOptions> breaker{};
 };
 
 /// A handle, to pass as `TaskOptions::group`. It is thread-safe and cheap to copy, and destroying it closes nothing.
@@ -56,12 +60,15 @@ class Group {
 
   operator GroupId() const noexcept { return id_; }
 
-  /// Ends its queued tasks as `cancelled`, and asks the running ones to stop. It stays open for new ones.
+  /// Ends its queued and waiting tasks as `cancelled`, and asks the running ones to stop. It stays open for new ones.
   Result<void> cancel() const;
-  /// Waits until it has no task. Gives `timed_out`, or `would_deadlock` inside a task.
+  /// Waits until it has no task, not even a timer. Gives `timed_out`, or `would_deadlock` inside a task.
   Result<void> wait(Duration timeout = Duration::forever()) const;
-  /// Refuses new tasks. Those that were accepted still run.
+  /// Resumes it, refuses new tasks, and cancels the periodic ones. The others that were accepted still run.
   Result<void> close() const;
+  /// As `Runtime::pause`, for its own tasks and timers.
+  Result<void> pause() const;
+  Result<void> resume() const;
   [[nodiscard]] Result<GroupStats> stats() const;
 
  private:

@@ -115,6 +115,10 @@ struct Options {
   /// Called once for each stall, on the supervisor's thread or that of the shutdown, and must not block. The default is
   /// a rate-limited line on stderr.
   std::function<void(const Stall&)> on_stall{};
+  /// Timers fire only at multiples of this, up to 1 h, which batches their wake-ups. With none, each fires at its time.
+  Duration tick{};
+  /// The bound on timers and on periodic, conditional, dependent and retrying tasks that have not ended.
+  std::size_t max_deferred = std::size_t{1} << 22;
 };
 
 }  // namespace anear

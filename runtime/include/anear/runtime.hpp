@@ -1,11 +1,14 @@
 // The runtime: a set of pinned workers and their queues.
 #pragma once
 
+#include <anear/conditions.hpp>
 #include <anear/detail/task.hpp>
 #include <anear/future.hpp>
 #include <anear/group.hpp>
 #include <anear/node_memory.hpp>
 #include <anear/options.hpp>
+#include <anear/periodic.hpp>
+#include <anear/promise.hpp>
 #include <anear/result.hpp>
 #include <anear/stats.hpp>
 #include <anear/task_options.hpp>
@@ -33,6 +36,17 @@ concept ReturnsTaskValue = TaskValue<ValueOf<F>> && std::convertible_to<ReturnOf
 template <typename F>
 concept TaskCallable = detail::Runnable<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>;
 
+/// One whose value a future can hold.
+template <typename F>
+concept FutureCallable = TaskCallable<F> && detail::ReturnsTaskValue<std::decay_t<F>>;
+
+namespace detail {
+
+template <typename F>
+using Submitted = Result<Future<ValueOf<std::decay_t<F>>>>;
+
+}  // namespace detail
+
 /// Every member is thread-safe, and several runtimes can coexist. A submission happens before its task starts, and a
 /// task's end happens before a wait for it returns. A bad option or a misuse throws `std::system_error`.
 class Runtime {
@@ -47,9 +61,8 @@ class Runtime {
   ~Runtime();
 
   /// Queues a task, or says why not. A refused callable is not moved from.
-  template <TaskCallable F>
-    requires detail::ReturnsTaskValue<std::decay_t<F>>
-  Result<Future<detail::ValueOf<std::decay_t<F>>>> submit(F&& callable, const TaskOptions& options = {}) {
+  template <FutureCallable F>
+  detail::Submitted<F> submit(F&& callable, const TaskOptions& options = {}) {
     return queue_with_future<detail::Delivery::future>(std::forward<F>(callable), options);
   }
 
@@ -72,22 +85,79 @@ class Runtime {
     return future.get();
   }
 
+  // Each of these is as `submit`, but the task waits first, and holds no worker and no place in the queue meanwhile.
+  // If it is refused when its time comes, it ends with that code.
+
+  /// Queues it after `delay`. A deadline that is a duration counts from then.
+  template <FutureCallable F>
+  detail::Submitted<F> after(Duration delay, F&& callable, const TaskOptions& options = {}) {
+    return defer(std::forward<F>(callable), options, {.kind = When::after, .time = delay.nanoseconds()});
+  }
+
+  /// The same for a time on the runtime's clock.
+  template <FutureCallable F, typename Unit>
+  detail::Submitted<F> at(std::chrono::time_point<std::chrono::steady_clock, Unit> time, F&& callable,
+                          const TaskOptions& options = {}) {
+    const detail::Nanos since_epoch = Duration(time.time_since_epoch()).nanoseconds();
+    return defer(std::forward<F>(callable), options, {.kind = When::at, .time = since_epoch});
+  }
+
+  /// Queues it when those futures have completed. If one ends badly, it ends with `dependency_failed`.
+  template <FutureCallable F>
+  detail::Submitted<F> after(const Dependencies& futures, F&& callable, const TaskOptions& options = {}) {
+    return defer(std::forward<F>(callable), options, {.kind = When::dependencies, .trigger = &futures.trigger_});
+  }
+
+  template <FutureCallable F>
+  detail::Submitted<F> when(const Event& event, F&& callable, const TaskOptions& options = {}) {
+    return defer(std::forward<F>(callable), options, {.kind = When::event, .trigger = &event.trigger()});
+  }
+
+  /// Asks `predicate` at once and then every `interval`, from 1 µs. That happens on any thread and outside any task,
+  /// so it must not block. What it throws is the task's failure.
+  template <FutureCallable F>
+  detail::Submitted<F> when(std::function<bool()> predicate, Duration interval, F&& callable,
+                            const TaskOptions& options = {}) {
+    return defer(std::forward<F>(callable), options,
+                 {.kind = When::poll, .time = interval.nanoseconds(), .predicate = &predicate});
+  }
+
+  /// Tick k is due after k periods, from 1 µs each, and never overlaps another. Each is a task with these options, and
+  /// its bad ending or refusal goes to `Options::on_error`.
+  template <TaskCallable F>
+  Result<Periodic> every(Duration period, F&& callable, const TaskOptions& options = {},
+                         MissedTicks missed = MissedTicks::coalesce) {
+    const detail::Schedule schedule{.kind = When::every, .time = period.nanoseconds(), .missed = missed};
+    const auto admitted = queue<void, detail::Delivery::periodic>(std::forward<F>(callable), options, schedule);
+    if (admitted.task == nullptr) return admitted.refusal;
+    return Periodic(*admitted.task);
+  }
+
+  /// A future that is completed by hand. It is no task, so neither `wait_idle` nor a shutdown waits for it.
+  template <TaskValue T = void>
+  [[nodiscard]] std::pair<Promise<T>, Future<T>> promise() {
+    const std::shared_ptr<detail::TaskRecord> record = detail::make_promise(*core_, detail::promise_type<T>);
+    return {Promise<T>(record), Future<T>(*record)};
+  }
+
   /// Opens a group, or gives `too_many_groups` or `shutting_down`.
   Result<Group> group(GroupOptions options = {});
 
-  /// Waits until every task and its observers have ended. Gives `timed_out`, or `would_deadlock` on a worker.
+  /// Waits until every task and its observers have ended, but for those whose time or condition has not come. Gives
+  /// `timed_out`, or `would_deadlock` on a worker.
   Result<void> wait_idle(Duration timeout = Duration::forever());
 
-  /// Resumes, refuses tasks from outside, fires `draining()`, runs what is queued, and joins the workers. If `timeout`
-  /// passes first, it cancels what is queued, asks running tasks to stop, names them to `on_stall`, and gives
-  /// `timed_out`. It may be called again. The timeout does not cover the threads' hooks. On a worker it does nothing,
-  /// and gives `would_deadlock`.
+  /// Resumes, refuses tasks from outside, fires `draining()`, cancels timers and unmet conditions, runs what is queued
+  /// and what depends on that, and joins the workers. If `timeout` passes first, it cancels what is left, asks running
+  /// tasks to stop, names them to `on_stall`, and gives `timed_out`. It may be called again. The timeout does not cover
+  /// the threads' hooks. On a worker it does nothing, and gives `would_deadlock`.
   Result<void> shutdown(Duration timeout = Duration::forever());
 
   /// Fires when shutdown begins.
   [[nodiscard]] std::stop_token draining() const;
 
-  /// Stops new starts. Admission, deadlines and started tasks carry on. It has no effect once shutdown has begun.
+  /// Stops new starts, and shifts the timers by the time until `resume`. Admission, deadlines, timeouts and started
+  /// tasks carry on. It has no effect once shutdown has begun.
   void pause();
   void resume();
 
@@ -97,7 +167,7 @@ class Runtime {
   Result<void> run_one(Duration timeout = {});
   /// Runs tasks until none can start.
   void run_until_idle();
-  /// Runs tasks for `span` of the runtime's clock. It moves a `ManualClock`, and does not sleep then.
+  /// Runs tasks for `span` of the runtime's clock. It moves a `ManualClock` from timer to timer, and does not sleep.
   void run_for(Duration span);
 
   [[nodiscard]] Stats stats() const;
@@ -111,17 +181,25 @@ class Runtime {
  private:
   friend detail::Core;
 
+  using When = detail::Schedule::Kind;
+
+  template <typename F>
+  detail::Submitted<F> defer(F&& callable, const TaskOptions& options, const detail::Schedule& schedule) {
+    return queue_with_future<detail::Delivery::future>(std::forward<F>(callable), options, schedule);
+  }
+
   template <detail::Delivery How, typename F, typename Value = detail::ValueOf<std::decay_t<F>>>
-  Result<Future<Value>> queue_with_future(F&& callable, const TaskOptions& options) {
-    const detail::Admitted admitted = queue<Value, How>(std::forward<F>(callable), options);
+  Result<Future<Value>> queue_with_future(F&& callable, const TaskOptions& options, const auto&... schedule) {
+    const detail::Admitted admitted = queue<Value, How>(std::forward<F>(callable), options, schedule...);
     if (admitted.task == nullptr) return admitted.refusal;
     return Future<Value>(*admitted.task);
   }
 
   template <typename Value, detail::Delivery How, typename F>
-  detail::Admitted queue(F&& callable, const TaskOptions& options) {
+  detail::Admitted queue(F&& callable, const TaskOptions& options, const auto&... schedule) {
     using Stored = std::decay_t<F>;
-    const detail::Admitted admitted = detail::admit(*core_, detail::task_type<Stored, Value, How>, options);
+    const detail::Admitted admitted =
+        detail::admit(*core_, detail::task_type<Stored, Value, How>, options, schedule...);
     if (admitted.task == nullptr) return admitted;
     try {
       admitted.task->storage.template emplace<Stored>(std::forward<F>(callable));

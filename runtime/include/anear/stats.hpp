@@ -10,8 +10,8 @@
 
 namespace anear {
 
-/// At rest, `accepted == completed + failed + cancelled + expired + timed_out`. While tasks run, the counters are read
-/// one after another. Children of `join` and `scope` are not tasks.
+/// At rest, and with none `waiting`, `accepted == completed + failed + cancelled + expired + timed_out`. While tasks
+/// run, the counters are read one after another. Each periodic tick is a task; children and further attempts are not.
 struct Stats {
   std::uint64_t workers = 0;  ///< threads; none under `Execution::caller`
   std::uint64_t blocking_threads = 0;
@@ -31,6 +31,7 @@ struct Stats {
   std::uint64_t steals_remote = 0;   ///< those taken from another node
   std::uint64_t morsels_local = 0;   ///< morsels of a `NodeArray` that ran on the node of their pages
   std::uint64_t morsels_remote = 0;  ///< those that ran on another
+  std::uint64_t waiting = 0;         ///< for a time or a condition. A periodic task between its ticks counts too
 };
 
 /// Something that the host denied, and that the runtime works without.

@@ -78,6 +78,8 @@ struct TaskOptions {
   Duration wait_for_room{};
   /// Runs it on the pool of unpinned threads, where it may sleep without holding a worker.
   bool blocking = false;
+  /// The deadline and the timeout cover all attempts together.
+  Retry retry{};
 };
 
 // GCC 12 destroys an aggregate inside a co_await expression twice.

@@ -9,10 +9,12 @@ namespace anear {
 using TaskId = std::uint64_t;
 
 enum class TaskState : std::uint8_t {
-  ready,  ///< queued
+  waiting,  ///< for its timer, its condition, its dependencies, its next attempt or a `Promise`
+  ready,    ///< queued
+  paused,   ///< queued or on a timer, while it, its group or the runtime is paused
   running,
   completed,  ///< the callable returned, on time or not
-  failed,     ///< it threw
+  failed,     ///< it threw, a dependency failed, or it was refused when its time came
   cancelled,  ///< it was cancelled before it started, or it threw `Stopped`
   expired,    ///< it was evicted for its deadline, or it threw `Stopped` for that reason
   timed_out,  ///< its timeout came first; the callable may still be running

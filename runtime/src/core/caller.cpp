@@ -31,21 +31,35 @@ TimePoint Caller::fire_alarms() noexcept {
   return core_.fire_alarms();
 }
 
-void Caller::wait_for_turn(const Condition& done, WaitLimit limit) {
-  const TimePoint alarm = fire_alarms();
-  const auto over = [&] { return (!busy() && has_work()) || done() || core_.next_alarm(core_.now()) < alarm; };
-  core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
+ManualClock* Caller::manual_clock() const noexcept { return dynamic_cast<ManualClock*>(core_.options.clock.get()); }
+
+bool Caller::is_held_back() const noexcept {
+  bool held_back = core_.paused();
+  core_.groups.for_each([&](const GroupState& group) { held_back = held_back || group.holds_tasks_back(); });
+  return held_back;
 }
 
-Waited Caller::drive(const Condition& done, WaitLimit limit) {
-  const auto paused = [&] { return core_.paused(); };
-  const auto stuck = [&] { return limit == no_limit && (is_this_thread() || between_tasks(paused)); };
+void Caller::wait_for_turn(const Condition& done, WaitLimit limit, bool may_move_clock) {
+  const TimePoint alarm = fire_alarms();
+  const auto over = [&] { return (!busy() && has_work()) || done() || core_.next_alarm(core_.now()) < alarm; };
+  ManualClock* const manual =
+      may_move_clock && alarm != never && core_.deferred_room.in_use() > 0 ? manual_clock() : nullptr;
+  if (manual == nullptr || (busy() && !is_this_thread())) {
+    core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
+  } else if (!over()) {
+    manual->advance(std::max(between(manual->now(), alarm), Nanos(0)));
+  }
+}
+
+Waited Caller::drive(const Condition& done, WaitLimit limit, const Condition& is_held_back) {
+  const auto is_stalled = [&] { return !has_work() && is_held_back(); };
+  const auto stuck = [&] { return limit == no_limit && (is_this_thread() || between_tasks(is_stalled)); };
   const auto over = [&] { return done() || stuck(); };
   // Another thread can make `done` false again, so the answer that ends the loop is the one that counts.
   for (fire_alarms(); !done(); fire_alarms()) {
     if (stuck()) return done() ? Waited::ended : Waited::would_deadlock;
     if (has_passed(limit)) return Waited::timed_out;
-    if (!step()) wait_for_turn(std::ref(over), limit);
+    if (!step()) wait_for_turn(std::ref(over), limit, limit == no_limit);
   }
   return Waited::ended;
 }
@@ -63,7 +77,7 @@ bool Caller::run_one(Duration timeout) {
   const auto stopped = [this] { return core_.phase() == Phase::stopped; };
   for (fire_alarms(); !step(); fire_alarms()) {
     if (stopped() || has_passed(limit)) return false;
-    wait_for_turn(stopped, limit);
+    wait_for_turn(stopped, limit, limit == no_limit);
   }
   return true;
 }
@@ -77,7 +91,7 @@ void Caller::run_for(Duration span) {
   require_outside("run_for");
   if (span.nanoseconds().count() < 0) fail(Errc::invalid_option, "run_for got a negative span: pass zero or more");
   const TimePoint end = later(core_.now(), span.nanoseconds());
-  if (auto* manual = dynamic_cast<ManualClock*>(core_.options.clock.get())) {
+  if (ManualClock* manual = manual_clock()) {
     // Tasks may move the clock themselves, to act out their cost.
     for (bool last = false; !last;) {
       last = manual->now() >= end;

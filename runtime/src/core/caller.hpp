@@ -1,6 +1,7 @@
 // `Execution::caller`: the host's threads take turns at being the one worker.
 #pragma once
 
+#include <anear/clock.hpp>
 #include <anear/detail/task.hpp>
 
 #include <functional>
@@ -14,11 +15,20 @@ class Caller {
  public:
   explicit Caller(Core& core) : core_(core) {}
 
-  /// Runs tasks until `done()`. With no limit it gives `would_deadlock` where a pause leaves nothing to run.
-  template <typename Condition>
-  Waited drive_until(Condition done, WaitLimit limit) {
-    return drive(std::ref(done), limit);  // a reference fits a std::function without an allocation
+  /// Runs tasks until `done()`. With no limit and nothing to run, it gives `would_deadlock` if `is_held_back()`, and
+  /// otherwise moves a `ManualClock` to the next timer.
+  Waited drive_until(auto done, WaitLimit limit, auto is_held_back) {
+    return drive(std::ref(done), limit,
+                 std::ref(is_held_back));  // a reference fits a std::function without an allocation
   }
+  Waited drive_until(auto done, WaitLimit limit) {
+    return drive_until(done, limit, [this] { return is_held_back(); });
+  }
+  /// Whether a pause keeps the runtime from becoming idle.
+  [[nodiscard]] bool is_held_back() const noexcept;
+
+  /// For a task that waits: fires what is due, and may return before `done()`.
+  void let_time_pass(auto done, WaitLimit limit) { wait_for_turn(std::ref(done), limit, limit == no_limit); }
 
   /// These throw unless they are called under `Execution::caller`, from outside a task.
   bool run_one(Duration timeout);
@@ -31,7 +41,7 @@ class Caller {
  private:
   using Condition = std::function<bool()>;
 
-  Waited drive(const Condition& done, WaitLimit limit);
+  Waited drive(const Condition& done, WaitLimit limit, const Condition& is_held_back);
   /// Runs or evicts one task, unless there is none or another thread is at it.
   bool step();
   [[nodiscard]] bool has_work() const noexcept;
@@ -45,9 +55,10 @@ class Caller {
     return between_tasks([this] { return !has_work(); });
   }
   /// Returns by the next alarm at the latest.
-  void wait_for_turn(const Condition& done, WaitLimit limit);
+  void wait_for_turn(const Condition& done, WaitLimit limit, bool may_move_clock);
   /// Returns when to do so again.
   TimePoint fire_alarms() noexcept;
+  [[nodiscard]] ManualClock* manual_clock() const noexcept;
   [[nodiscard]] std::thread::id driver() const noexcept;
   void require_outside(const char* call) const;
 

@@ -2,6 +2,7 @@
 #include "core/core.hpp"
 
 #include "core/validate.hpp"
+#include "deferred/deferred.hpp"
 #include "tasks/stopping.hpp"
 
 #include <numeric>
@@ -11,6 +12,9 @@ namespace {
 
 /// A clock of the user's cannot wake a thread, so it is read this often while an alarm is set.
 constexpr Nanos clock_poll = std::chrono::milliseconds(1);
+
+/// How many timers of one node the supervisor fires before it looks at its other duties.
+constexpr std::size_t timer_batch = 1024;
 
 std::vector<Sleepers::NodeLayout> with_blocking_node(const Layout& layout) {
   std::vector<Sleepers::NodeLayout> nodes = layout.queues();
@@ -104,7 +108,11 @@ Work Core::survey(std::size_t node) const noexcept {
 
 TimePoint Core::fire_alarms() noexcept {
   const TimePoint time = now();
-  for (const auto& node : nodes) fire_task_alarms(*this, *node, time);
+  for (const auto& node : nodes) {
+    fire_task_alarms(*this, *node, time);
+    fire_deferred_alarms(*this, *node, time);
+    fire_timers(*this, *node, time, caller_driven() ? SIZE_MAX : timer_batch);
+  }
   const auto once = [](const GroupState& /*group*/) { return never; };
   while (GroupState* group = groups.alarms.take_due(time, once)) group->on_alarm(time);
   return next_alarm(time);
@@ -112,8 +120,21 @@ TimePoint Core::fire_alarms() noexcept {
 
 TimePoint Core::next_alarm(TimePoint time) noexcept {
   TimePoint next = groups.alarms.next_look(time);
-  for (const auto& node : nodes) next = std::min(next, node->alarms.next_look(time));
+  for (const auto& node : nodes) {
+    next = std::min({next, node->alarms.next_look(time), node->agenda.alarms.next_look(time)});
+    const std::lock_guard lock(node->agenda.mutex);
+    next = std::min(next, node->agenda.timers.supervise(time));
+  }
   return next;
+}
+
+/// So that what has come due counts as queued, however soon after the clock was moved.
+void Core::fire_due_timers() noexcept {
+  const TimePoint time = now();
+  for (const auto& node : nodes) {
+    fire_deferred_alarms(*this, *node, time);
+    fire_timers(*this, *node, time);
+  }
 }
 
 WaitLimit Core::limit_for(TimePoint alarm) const noexcept {
@@ -131,6 +152,7 @@ void Core::abort() noexcept {
   enter(Phase::aborting);
   const Insiders::Entry running_user_code(insiders);
   if (!caller_driven()) supervisor.name_running_tasks();
+  close_agendas(*this, Closure::all);
   groups.for_each([](GroupState& group) { group.stop_tasks(Errc::cancelled); });
   cancel_queued();
   for (const auto& node : nodes) fire_tokens(*this, *node);
@@ -140,6 +162,10 @@ void Core::set_paused(bool paused) {
   {
     const std::lock_guard lock(control_);
     if (paused == this->paused() || (paused && phase() != Phase::open)) return;
+    for (const auto& node : nodes) {
+      const LockedAgenda agenda(*this, *node);
+      agenda->timers.set_paused(paused, now());
+    }
     paused_.store(paused, seq_cst);  // precedes the wake-ups, and mirrors the workers' `survey`
   }
   if (!paused) {
@@ -173,12 +199,14 @@ bool Core::idle() const noexcept {
   for (const auto& node : nodes) settled += node->outside.settled.load(seq_cst) + node->withdrawn.load(seq_cst);
   // Read last, so that it includes whatever those tasks submitted.
   std::uint64_t begun = room.spent();
-  for (const auto& node : nodes) begun += node->outside.chores.load(seq_cst);  // pairs with `fire_task_alarms`
+  for (const auto& node : nodes) begun += node->outside.chores.load(seq_cst);  // pairs with `begin_chore`
   return settled == begun;
 }
 
 Result<void> Core::wait_idle(Duration timeout) {
-  return wait_from_outside(progress, [this] { return idle(); }, limit_after(timeout));
+  if (!called_from_inside()) fire_due_timers();
+  return wait_from_outside(
+      progress, [this] { return idle(); }, limit_after(timeout), [this] { return caller.is_held_back(); });
 }
 
 Result<void> Core::shutdown(Duration timeout) {
@@ -186,12 +214,19 @@ Result<void> Core::shutdown(Duration timeout) {
   enter(Phase::draining);
   set_paused(false);
   room.changed().notify();
-  groups.for_each([](GroupState& group) { group.changed.notify(); });
+  groups.for_each([](GroupState& group) { group.note_shutdown(); });
   draining_.request_stop();
   if (timeout.nanoseconds() != Nanos::max()) supervisor.time_running_tasks();
-  if (const Result<void> drained = wait_idle(timeout); !drained) {
-    abort();
-    return drained;
+  const WaitLimit limit = limit_after(timeout);
+  fire_due_timers();
+  for (const Closure closure : {Closure::draining, Closure::all}) {
+    close_agendas(*this, closure);
+    if (const Result<void> drained = wait_from_outside(
+            progress, [this] { return idle(); }, limit, [] { return false; });
+        !drained) {
+      abort();
+      return drained;
+    }
   }
   enter(Phase::stopped);
   threads.join();

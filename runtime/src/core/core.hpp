@@ -59,6 +59,10 @@ class Core {
     return caller_driven() && caller.is_this_thread() ? workers.front().get() : nullptr;
   }
   [[nodiscard]] Node& home_of(const TaskRecord& task) const noexcept { return *nodes[SlotPool::of(&task).home.node]; }
+  /// Each source of tickets has its own number: the nodes, then the reserve, then the nodes' deferred tasks.
+  [[nodiscard]] TaskId id_for(Credits::Ticket ticket, std::size_t source) const noexcept {
+    return ticket * (2 * nodes.size() + 1) + source;
+  }
   /// Visits every worker that has been built, the blocking ones too.
   void for_each_worker(auto visit) const {
     for (const auto& worker : workers) visit(*worker);
@@ -78,18 +82,18 @@ class Core {
   }
   /// What a searcher would find on a node.
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
-  /// Acts on the alarms that are due, and returns when on the runtime's clock to do so again.
+  /// Acts on the timers and alarms that are due, and returns when on the runtime's clock to do so again.
   TimePoint fire_alarms() noexcept;
   TimePoint next_alarm(TimePoint time) noexcept;
   /// The moment in real time at which to look whether that time has come.
   [[nodiscard]] WaitLimit limit_for(TimePoint alarm) const noexcept;
 
-  /// Waits until `done()`, which `signal` announces. Gives `timed_out`, or `would_deadlock` inside a task.
-  template <typename Condition>
-  Result<void> wait_from_outside(Signal& signal, Condition done, WaitLimit limit) {
+  /// Waits until `done()`, which `signal` announces. Gives `timed_out`, or `would_deadlock` inside a task or as
+  /// `Caller::drive_until` does.
+  Result<void> wait_from_outside(Signal& signal, auto done, WaitLimit limit, auto is_held_back) {
     if (called_from_inside()) return Errc::would_deadlock;
     if (!caller_driven()) return done() || signal.wait_until(done, limit) ? Result<void>() : Errc::timed_out;
-    const Waited waited = caller.drive_until(done, limit);
+    const Waited waited = caller.drive_until(done, limit, is_held_back);
     if (waited == Waited::ended) return {};
     return waited == Waited::timed_out ? Errc::timed_out : Errc::would_deadlock;
   }
@@ -107,6 +111,7 @@ class Core {
   Memories memory{layout};
   Reporter reporter;
   Room room;
+  Credits deferred_room{layout.queues().size(), options.max_deferred, options.max_deferred};
   Sleepers sleepers;
   std::vector<OnNode<Node>> nodes;
   std::vector<OnNode<Worker>> workers;  ///< one for each seat of the plan
@@ -133,6 +138,7 @@ class Core {
            caller.is_this_thread();
   }
   void enter(Phase next);
+  void fire_due_timers() noexcept;
   void cancel_queued() noexcept;
   void abort() noexcept;
 

@@ -5,7 +5,7 @@ namespace anear::detail {
 namespace {
 
 void add_tally(Stats& stats, const Tally& tally) noexcept {
-  std::uint64_t ended = tally.overruled.read();
+  std::uint64_t ended = tally.counted_elsewhere.read();
   const auto add = [&](std::uint64_t& total, const Counter& counter) {
     const std::uint64_t count = counter.read();
     total += count;
@@ -26,6 +26,7 @@ void add_tally(Stats& stats, const Tally& tally) noexcept {
 
 void add_tally(Stats& stats, OutsideTally& tally) noexcept {
   const auto read = [&](TaskState ending) { return tally.of(ending).load(acquire); };  // pairs with `end_from_outside`
+  stats.completed += read(TaskState::completed);
   stats.failed += read(TaskState::failed);
   stats.cancelled += read(TaskState::cancelled);
   stats.expired += read(TaskState::expired);
@@ -45,12 +46,17 @@ Stats Core::stats() const {
   for (const auto& node : nodes) {
     add_tally(stats, node->outside);
     withdrawn += node->withdrawn.load(acquire);  // pairs with `refund`
+    withdrawn += node->uncounted.load(acquire);  // pairs with each addition
+    {
+      const std::lock_guard lock(node->agenda.mutex);
+      stats.waiting += node->agenda.timers.size() + node->agenda.aside_count;
+    }
     stats.shed += node->shed.load(relaxed);
     stats.rejected += node->rejected.load(relaxed);
   }
   stats.rejected += stats.shed;
   stats.queued = room.in_use();
-  stats.accepted = room.spent() - withdrawn;
+  stats.accepted = room.spent() + deferred_room.spent() - withdrawn;
   return stats;
 }
 

@@ -25,7 +25,7 @@ struct alignas(apart) Tally {
   Counter cancelled;
   Counter expired;
   Counter timed_out;
-  Counter overruled;  ///< returned after its timeout had ended it
+  Counter counted_elsewhere;  ///< an attempt, or a task that returned after its timeout had ended it
   Counter late;
   Counter retired;  ///< ended, and its observers too
   Counter steals_local;
@@ -50,12 +50,12 @@ struct alignas(apart) Tally {
   }
 };
 
-/// A node's tasks that were ended by others than the worker that ran them.
+/// A node's deferred tasks, and those that were ended by others than the worker that ran them.
 struct alignas(apart) OutsideTally {
   Atomic<std::uint64_t>& of(TaskState ending) noexcept { return endings[static_cast<std::size_t>(ending)]; }
 
   std::array<Atomic<std::uint64_t>, static_cast<std::size_t>(TaskState::timed_out) + 1> endings{};
-  Atomic<std::uint64_t> chores{0};   ///< alarms that have fired
+  Atomic<std::uint64_t> chores{0};   ///< that have begun
   Atomic<std::uint64_t> settled{0};  ///< dismissals and chores that are over, observers and all
 };
 

@@ -7,6 +7,7 @@ namespace anear::detail {
 namespace {
 
 constexpr std::size_t deepest_queue = std::size_t{1} << 24;
+constexpr std::size_t most_deferred = std::size_t{1} << 30;
 constexpr std::size_t smallest_stack = std::size_t{64} << 10;
 
 template <typename Number>
@@ -74,6 +75,10 @@ Options validated(Options options) {
     fail(Errc::invalid_option, "promote_after is under 1 us: give more, or Duration::forever() to never promote");
   }
   require_positive("max_groups", options.max_groups);
+  require_within<std::size_t>("max_deferred", options.max_deferred, 1, most_deferred);
+  if (options.tick.nanoseconds().count() < 0 || options.tick.nanoseconds() > std::chrono::hours(1)) {
+    fail(Errc::invalid_option, "tick is out of range: use up to 1 h, or leave it out for exact timers");
+  }
   validate_growth(options);
   validate(options.threads);
   return options;
@@ -88,6 +93,28 @@ void validate(const GroupOptions& options) {
     fail(Errc::invalid_option, "cpu_budget is not positive: give more, or leave it out");
   }
   require_a_millisecond("idle_ttl", options.idle_ttl, "keep it open");
+  if (!options.breaker) return;
+  require_within<std::uint32_t>("breaker.failures", options.breaker->failures, 1, UINT32_MAX);
+  require_within<std::uint32_t>("breaker.probes", options.breaker->probes, 1, UINT32_MAX);
+  if (options.breaker->open_for.nanoseconds().count() <= 0) {
+    fail(Errc::invalid_option, "breaker.open_for is not positive: give more");
+  }
+}
+
+void validate_retry(const Retry& retry) {
+  require_within<std::uint32_t>("retry.max_attempts", retry.max_attempts, 2, UINT32_MAX, ", or leave retry out");
+  if (retry.backoff.nanoseconds().count() < 0)
+    fail(Errc::invalid_option, "retry.backoff is negative: give zero or more");
+  if (retry.max_backoff.nanoseconds() < retry.backoff.nanoseconds()) {
+    fail(Errc::invalid_option, "retry.max_backoff is under retry.backoff: raise it, or leave it out");
+  }
+  require_within("retry.factor", retry.factor, 1.0, 1000.0);
+  require_within("retry.jitter", retry.jitter, 0.0, 1.0);
+}
+
+void reject_long_name(std::size_t bytes) {
+  fail(Errc::invalid_option,
+       "name has " + std::to_string(bytes) + " bytes: shorten it to " + std::to_string(slot_size - 1));
 }
 
 }  // namespace anear::detail

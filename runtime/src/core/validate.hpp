@@ -1,6 +1,7 @@
 // The ranges of the options, and the defaults that depend on other options.
 #pragma once
 
+#include <anear/detail/storage.hpp>
 #include <anear/group.hpp>
 #include <anear/options.hpp>
 
@@ -11,6 +12,21 @@ namespace anear::detail {
 /// Checks what the plan does not, and returns the options. Throws `invalid_option`.
 Options validated(Options options);
 void validate(const GroupOptions& options);
+void validate_retry(const Retry& retry);
+[[noreturn]] void reject_long_name(std::size_t bytes);
+
+inline bool wants_retry(const TaskOptions& options) noexcept {
+  return options.retry.max_attempts != 1 || options.retry.backoff.nanoseconds().count() != 0;
+}
+
+inline void validate(const TaskOptions& options) {
+  if (options.priority > Priority::low) fail(Errc::invalid_option, "priority is out of range: use one of its names");
+  if (options.cost && options.cost->nanoseconds().count() < 0) {
+    fail(Errc::invalid_option, "cost is negative: give zero or more, or leave it out to have it learned");
+  }
+  if (options.name.size() >= slot_size) reject_long_name(options.name.size());
+  if (wants_retry(options)) validate_retry(options.retry);
+}
 
 inline std::size_t grow_depth(const Options& options) noexcept {
   return options.grow_depth.value_or(std::clamp<std::size_t>(options.queue_depth / 2, 1, 1024));

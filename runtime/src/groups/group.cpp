@@ -17,6 +17,12 @@ Result<T> with_state(const std::weak_ptr<detail::Core>& weak, GroupId id, Use us
 
 Result<void> unless_closed(bool was_open) { return was_open ? Result<void>() : Errc::group_closed; }
 
+Result<void> set_group_paused(const std::weak_ptr<detail::Core>& core, GroupId id, bool paused) {
+  return with_state(core, id, [paused](GroupState& state, auto generation) {
+    return unless_closed(state.set_paused(generation, paused));
+  });
+}
+
 }  // namespace
 
 Result<void> Group::cancel() const {
@@ -34,6 +40,9 @@ Result<void> Group::close() const {
   return with_state(core_, id_,
                     [](GroupState& state, auto generation) { return unless_closed(state.close(generation)); });
 }
+
+Result<void> Group::pause() const { return set_group_paused(core_, id_, true); }
+Result<void> Group::resume() const { return set_group_paused(core_, id_, false); }
 
 Result<GroupStats> Group::stats() const {
   return with_state<GroupStats>(core_, id_, [](GroupState& state, auto generation) { return state.stats(generation); });

@@ -1,4 +1,4 @@
-// Which of a group's tasks may run, under `max_running`.
+// Which of a group's tasks may run, under `max_running` and a pause.
 #include "core/core.hpp"
 
 namespace anear::detail {
@@ -29,7 +29,7 @@ bool GroupState::is_wanted_above(const Lane& lane) const noexcept {
 Permit GroupState::start(Member& member, Ask ask) noexcept {
   Lane& lane = *member.lane.load(relaxed);
   std::unique_lock lock(mutex_);
-  if (ask != Ask::none && is_at_cap()) return Permit::denied;
+  if (ask != Ask::none ? is_at_cap() : paused()) return Permit::denied;
   if (ask == Ask::in_order && is_wanted_above(lane)) {
     passed_over_ = true;
     return Permit::denied;

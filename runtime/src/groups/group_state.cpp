@@ -1,9 +1,7 @@
-// A group's life: opening, admitting, cancelling, expiring and closing.
+// A group's life: opening, admitting, expiring and closing.
 #include "groups/group_state.hpp"
 
 #include "core/core.hpp"
-#include "tasks/ending.hpp"
-#include "tasks/stopping.hpp"
 
 namespace anear::detail {
 
@@ -14,6 +12,8 @@ std::uint32_t GroupState::open(GroupOptions options) noexcept {
   cpu_time_.store(0, relaxed);
   budget_ = CpuBudget(options_.cpu_budget.nanoseconds());
   budget_spent_at_.store(never, relaxed);
+  breaker_.reset(options_.breaker.value_or(BreakerOptions()));
+  paused_.store(false, relaxed);
   open_ = true;
   cancelled_when_closed_ = had_task_ = false;
   set_alarm_by(expires_at_ = later(core_.now(), options_.idle_ttl.nanoseconds()));
@@ -73,7 +73,14 @@ bool GroupState::close(std::uint32_t generation) noexcept {
   std::unique_lock lock(mutex_);
   if (!is_open(generation)) return false;
   open_ = false;
-  unlock_and_free_if_done(std::move(lock));
+  ++tasks_;  // so that it is not reused before the end of this call
+  for (Ring* link = &deferred_.following(); link != &deferred_;) {
+    Brief& brief = BriefLink::of(*std::exchange(link, &link->following()));
+    if (brief.kind == Schedule::Kind::every) doom(brief, Errc::cancelled);
+  }
+  stop_doomed(lock);
+  set_paused(std::move(lock), false);
+  leave();
   core_.room.changed().notify();  // for a submitter that is waiting there
   return true;
 }
@@ -83,50 +90,26 @@ bool GroupState::is_closed() const noexcept {
   return !open_;
 }
 
-bool GroupState::cancel(std::uint32_t generation) noexcept {
-  std::unique_lock lock(mutex_);
-  const bool was_open = is_open(generation);
-  if (generation != generation_) return false;
-  cancelled_when_closed_ = !open_;
-  stop_tasks(std::move(lock), Errc::cancelled);
-  return was_open;
-}
-
-void GroupState::stop_tasks(Errc reason) noexcept { stop_tasks(std::unique_lock(mutex_), reason); }
-
-void GroupState::stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept {
-  // Observers may submit more, so only the tasks of this moment count. Once marked, none of them starts.
-  while (Ring* link = unstopped_.last()) {
-    auto& member = static_cast<Member&>(*link);
-    member.task.extras()->mark_stopped(reason);
-    member.unlink();
-    member.insert_before(member.has_permit ? doomed_ : doomed_.following());  // the running ones are told first
-  }
-  if (stoppers_.include_this_thread()) return;  // an observer that cancels too must not recurse
-  const Insiders::Entry stopper(stoppers_);
-  while (Ring* link = doomed_.last()) {
-    link->unlink();
-    TaskRecord& task = static_cast<Member*>(link)->task;
-    task.completion.hold();
-    lock.unlock();
-    stop_task(core_, task, task.extras()->stop_reason.load(relaxed));
-    let_go(task);
-    lock.lock();
-  }
-}
-
 Result<void> GroupState::wait(std::uint32_t generation, WaitLimit limit) {
   const auto is_empty = [&] {
     const std::lock_guard lock(mutex_);
     return generation != generation_ || tasks_ == 0;
   };
-  if (const Result<void> emptied = core_.wait_from_outside(changed, is_empty, limit); !emptied) return emptied;
+  const auto is_held_back = [this] { return paused() || core_.paused(); };
+  if (const Result<void> emptied = core_.wait_from_outside(changed, is_empty, limit, is_held_back); !emptied)
+    return emptied;
   const std::lock_guard lock(mutex_);
   return is_open(generation) ? Result<void>() : Errc::group_closed;
 }
 
 GroupStats GroupState::snapshot() const {
-  return {options_.name, queued_, running_, Nanos(cpu_time_.load(relaxed)), ledger->bytes()};
+  return {options_.name,
+          queued_,
+          running_,
+          Nanos(cpu_time_.load(relaxed)),
+          ledger->bytes(),
+          paused(),
+          breaker_.state(core_.now())};
 }
 
 Result<GroupStats> GroupState::stats(std::uint32_t generation) const {
@@ -135,8 +118,8 @@ Result<GroupStats> GroupState::stats(std::uint32_t generation) const {
   return snapshot();
 }
 
-Errc GroupState::refusal(std::uint32_t generation) const noexcept {
-  if (!is_open(generation)) return Errc::group_closed;
+Errc GroupState::refusal(std::uint32_t generation, Standing standing) const noexcept {
+  if (standing == Standing::newcomer && !is_open(generation)) return Errc::group_closed;
   if (over_budget()) return Errc::over_budget;
   return queued_ >= options_.max_queued.value_or(SIZE_MAX) ? Errc::queue_full : no_reason;
 }
@@ -146,12 +129,28 @@ bool GroupState::has_answer(std::uint32_t generation) const noexcept {
   return refusal(generation) != Errc::queue_full;
 }
 
-Errc GroupState::admit(std::uint32_t generation) noexcept {
+Errc GroupState::admit(std::uint32_t generation, Standing standing, Breaker::Pass& pass) noexcept {
   const std::lock_guard lock(mutex_);
-  if (const Errc reason = refusal(generation); reason != no_reason) return reason;
+  if (const Errc reason = refusal(generation, standing); reason != no_reason) return reason;
+  if (options_.breaker) {
+    pass = breaker_.admit(core_.now());
+    if (pass == Breaker::no_pass) return Errc::circuit_open;
+  }
   ++queued_;
   ++tasks_;
   return no_reason;
+}
+
+Errc GroupState::admit_deferred(std::uint32_t generation) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (const Errc reason = refusal(generation); reason != no_reason && reason != Errc::queue_full) return reason;
+  ++tasks_;
+  return no_reason;
+}
+
+void GroupState::record(Breaker::Pass pass, Evidence evidence) noexcept {
+  const std::lock_guard lock(mutex_);
+  breaker_.record(pass, evidence, core_.now());
 }
 
 Lane& GroupState::lane(Node& node, std::uint64_t rank, bool shared) {
@@ -164,7 +163,8 @@ Lane& GroupState::lane(Node& node, std::uint64_t rank, bool shared) {
   return lanes_.emplace_front(*this, node, rank, shared ? &node.lines[rank] : nullptr, older);
 }
 
-void GroupState::withdraw() noexcept {
+void GroupState::withdraw(Breaker::Pass pass) noexcept {
+  if (pass != Breaker::no_pass) record(pass, Evidence::none);
   {
     const std::lock_guard lock(mutex_);
     --queued_;

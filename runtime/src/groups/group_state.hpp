@@ -2,9 +2,11 @@
 #pragma once
 
 #include "core/insiders.hpp"
+#include "deferred/deferral.hpp"
 #include "groups/ledger.hpp"
 #include "groups/line.hpp"
 #include "supervisor/alarms.hpp"
+#include "tasks/firing.hpp"
 
 #include <anear/detail/cpu_budget.hpp>
 #include <anear/group.hpp>
@@ -23,6 +25,7 @@ enum class Permit : std::uint8_t { denied, granted, last };
 
 /// Thread-safe. It serves one group after another, each with a generation of its own, and lives as long as the core.
 /// A task is `admit`ted, `enlist`ed, perhaps `start`ed, `finish`ed, and when its observers have run it `leave`s.
+/// A deferred task is `enlist`ed and `delist`ed around all of its attempts, each of which is a task as above.
 class GroupState : public Alarm {
  public:
   struct Freed {
@@ -41,8 +44,15 @@ class GroupState : public Alarm {
   bool cancel(std::uint32_t generation) noexcept;
   Result<void> wait(std::uint32_t generation, WaitLimit limit);
   Result<GroupStats> stats(std::uint32_t generation) const;
-  /// Counts a task as queued, or says why not.
-  Errc admit(std::uint32_t generation) noexcept;
+  bool set_paused(std::uint32_t generation, bool paused) noexcept;
+  /// Counts a task as queued and sets its pass, or says why not.
+  Errc admit(std::uint32_t generation, Standing standing, Breaker::Pass& pass) noexcept;
+  Errc admit_deferred(std::uint32_t generation) noexcept;
+
+  [[nodiscard]] bool paused() const noexcept { return paused_.load(relaxed); }  // what acts on it takes the lock
+  [[nodiscard]] bool holds_tasks_back() const noexcept;
+  /// Resumes it, and wakes those who wait for room.
+  void note_shutdown() noexcept;
 
   [[nodiscard]] bool is_closed() const noexcept;
   /// Whether `admit` would give anything but `queue_full`.
@@ -58,7 +68,10 @@ class GroupState : public Alarm {
   /// Throws `std::bad_alloc`.
   Lane& lane(Node& node, std::uint64_t rank, bool shared);
   /// For an admitted task that is not queued after all.
-  void withdraw() noexcept;
+  void withdraw(Breaker::Pass pass) noexcept;
+  void record(Breaker::Pass pass, Evidence evidence) noexcept;
+  void enlist(Brief& brief) noexcept;
+  void delist(Brief& brief) noexcept;
   /// False if the group has been closed and cancelled since the task was admitted.
   bool enlist(Member& member) noexcept;
   /// `to` is null for a task that is dismissed.
@@ -87,17 +100,23 @@ class GroupState : public Alarm {
   [[nodiscard]] bool has_cpu_budget() const noexcept { return options_.cpu_budget.nanoseconds() != Nanos::max(); }
   [[nodiscard]] bool over_budget() const noexcept;
 
-  /// Dismisses the queued tasks, and asks the running ones to stop.
+  /// Ends the queued and the waiting tasks, and asks the running ones to stop.
   void stop_tasks(Errc reason) noexcept;
   /// For `idle_ttl` and `cpu_budget`.
   void on_alarm(TimePoint now) noexcept;
 
  private:
   [[nodiscard]] bool is_open(std::uint32_t generation) const noexcept { return open_ && generation == generation_; }
-  [[nodiscard]] bool is_at_cap() const noexcept { return permits_ >= options_.max_running.value_or(SIZE_MAX); }
-  [[nodiscard]] Errc refusal(std::uint32_t generation) const noexcept;
+  [[nodiscard]] bool is_at_cap() const noexcept {
+    return paused() || permits_ >= options_.max_running.value_or(SIZE_MAX);
+  }
+  [[nodiscard]] Errc refusal(std::uint32_t generation, Standing standing = Standing::newcomer) const noexcept;
   [[nodiscard]] GroupStats snapshot() const;
   void stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept;
+  void doom(Brief& brief, Errc reason) noexcept;
+  /// Tells those that are doomed.
+  void stop_doomed(std::unique_lock<Mutex>& lock) noexcept;
+  void set_paused(std::unique_lock<Mutex> lock, bool paused) noexcept;
   [[nodiscard]] bool is_wanted_above(const Lane& lane) const noexcept;
   void spend(int workers, Nanos lump) noexcept;
   void set_alarm_by(TimePoint time) noexcept;
@@ -123,12 +142,16 @@ class GroupState : public Alarm {
   CpuBudget budget_;
   Ring unstopped_;  // the members that are not to be stopped
   Ring doomed_;     // those that are, and have not been told
+  Ring deferred_;   // the same two for the briefs of deferred tasks
+  Ring doomed_deferred_;
+  Breaker breaker_;
   Insiders stoppers_;
   std::forward_list<Lane> lanes_;
 
   // Neither orders anything: a task's ending publishes its time.
   alignas(apart) Atomic<std::int64_t> cpu_time_{0};
   Atomic<TimePoint> budget_spent_at_{never};
+  Atomic<bool> paused_{false};  // written under the lock
 };
 
 }  // namespace anear::detail

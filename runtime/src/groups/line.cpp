@@ -76,6 +76,21 @@ Line::Outlook Line::outlook(Lane& lane, Key key) noexcept {
   return {counted_.up_to(key), lane.work.up_to(key), contest_.part_of(lane)};
 }
 
+void Line::set_aside(Lane& lane, bool aside) noexcept {
+  if (std::exchange(lane.is_aside, aside) == aside) return;
+  lane.counted.visit(lane.rank, [&](std::size_t level, std::int64_t work) {
+    counted_.shift(level, aside ? -work : work);
+    node_.backlog.shift(level, aside ? -work : work);
+  });
+}
+
+void Line::follow_pause(Lane* lanes) noexcept {
+  for (Lane* lane = lanes; lane != nullptr; lane = lane->next) {
+    const std::lock_guard lock(lane->line.mutex_);
+    lane->line.set_aside(*lane, lane->group.paused());
+  }
+}
+
 void Line::insert(Lane& lane, Member& member, TimePoint now) noexcept {
   adopt(lane);
   contest_.add(lane, now);
@@ -83,13 +98,17 @@ void Line::insert(Lane& lane, Member& member, TimePoint now) noexcept {
   member.sequence = next_sequence_++;
   lane.heap_for(member).push(member);
   lane.work.add(member.key, member.cost);
-  counted_.add(member.key, member.task.terms.mean_cost);
+  set_aside(lane, false);
+  for (RankWork* sum : {&counted_, &lane.counted}) sum->add(member.key, member.task.terms.mean_cost);
+  set_aside(lane, lane.group.paused());
 }
 
 void Line::remove(Lane& lane, Member& member) noexcept {
   lane.heap_for(member).erase(member);
   lane.work.remove(member.key, member.cost);
-  counted_.remove(member.key, member.task.terms.mean_cost);
+  set_aside(lane, false);
+  for (RankWork* sum : {&counted_, &lane.counted}) sum->remove(member.key, member.task.terms.mean_cost);
+  set_aside(lane, lane.group.paused());
   if (lane.best() == nullptr) contest_.withdraw(lane);
 }
 

@@ -5,10 +5,10 @@
 // own again where that would be a worse place. All groups with shares use one line for each node and priority; any
 // other group has lines of its own.
 //
-// A lane that `max_running` holds back is out of the contest, and its turns are parked as they are popped. In any other
-// lane, the turns of the best bound task and of the best movable one are not parked.
+// A lane that `max_running` or a pause holds back is out of the contest, and its turns are parked as they are popped.
+// In any other lane, the turns of the best bound task and of the best movable one are not parked.
 //
-// Locks are taken in this order: a node's queue, a line, a group, and then alarms or the list of groups.
+// Locks are taken in this order: a node's queue, a line, a group, and then alarms, an agenda or the list of groups.
 #pragma once
 
 #include "groups/member.hpp"
@@ -29,6 +29,12 @@ class RankWork {
   [[nodiscard]] float up_to(Key key) const noexcept {
     return static_cast<float>(on_level_[0] + (level_of(key) % 2 == 1 ? on_level_[1] : 0));
   }
+
+  /// Calls `visit(level, nanoseconds)` for each level of `rank`.
+  void visit(std::uint64_t rank, auto visit) const noexcept {
+    for (std::size_t half = 0; half < 2; ++half) visit(rank * 2 + half, on_level_[half]);
+  }
+  void shift(std::size_t level, std::int64_t work) noexcept { on_level_[level % 2] += work; }
 
  private:
   static std::int64_t whole(float cost) noexcept { return static_cast<std::int64_t>(std::min(cost, 0x1p38F)); }
@@ -74,6 +80,8 @@ class Line {
   static void finish(Core& core, Member& member) noexcept;
   /// Lets a list of lanes, which may be empty, try again for permits.
   static void reopen(Core& core, Lane* lanes) noexcept;
+  /// Keeps their work out of the nodes' backlogs while their group is paused, since it is in nobody's way.
+  static void follow_pause(Lane* lanes) noexcept;
 
  private:
   /// In the storage of the turn's record.
@@ -92,6 +100,7 @@ class Line {
   TaskRecord& shape(TaskRecord& turn, Member& owner) noexcept;
   void insert(Lane& lane, Member& member, TimePoint now) noexcept;
   void remove(Lane& lane, Member& member) noexcept;
+  void set_aside(Lane& lane, bool aside) noexcept;
   Member* start_fairest(Lane& fallback, bool is_at_home, Key than, TimePoint now) noexcept;
   void start(Lane& lane, Member& member, bool was_last_permit, TimePoint now) noexcept;
   static void give_up_turn(Member& member) noexcept;
@@ -130,6 +139,8 @@ struct Lane : Contender {
   PairingHeap<Member> movable;
   PairingHeap<Member> bound;
   RankWork work;
+  RankWork counted;       ///< the part of that which its tasks have added to the node's backlog
+  bool is_aside = false;  ///< that part is taken out again
 };
 
 }  // namespace anear::detail

@@ -1,7 +1,9 @@
 // The slot that ties one task to its group.
 #pragma once
 
+#include <anear/detail/breaker.hpp>
 #include <anear/detail/pairing_heap.hpp>
+#include <anear/detail/ring.hpp>
 #include <anear/detail/task.hpp>
 
 #include <tuple>
@@ -10,37 +12,6 @@ namespace anear::detail {
 
 class GroupState;
 struct Lane;
-
-/// A link of a circular list. On its own it is the head of an empty one.
-class Ring {
- public:
-  Ring() = default;
-  Ring(const Ring&) = delete;
-  Ring& operator=(const Ring&) = delete;
-  ~Ring() = default;
-
-  /// Null if the list is empty.
-  [[nodiscard]] Ring* last() const noexcept { return previous_ != this ? previous_ : nullptr; }
-
-  [[nodiscard]] Ring& following() const noexcept { return *next_; }
-
-  /// Takes the place just before `other`.
-  void insert_before(Ring& other) noexcept {
-    next_ = &other;
-    previous_ = std::exchange(other.previous_, this);
-    previous_->next_ = this;
-  }
-
-  void unlink() noexcept {
-    next_->previous_ = previous_;
-    previous_->next_ = next_;
-    next_ = previous_ = this;
-  }
-
- private:
-  Ring* next_ = this;
-  Ring* previous_ = this;
-};
 
 struct Member : HeapLinks<Member>, Ring {
   Member(TaskRecord& owner, GroupState& its_group, Lane& first_lane) noexcept
@@ -57,6 +28,7 @@ struct Member : HeapLinks<Member>, Ring {
   float cost = 0;
   Priority ceiling = Priority::critical;
   bool has_permit = false;  ///< it counts against `max_running`
+  Breaker::Pass pass = Breaker::no_pass;
 
   // Under the lock of its line:
   TaskRecord* turn = nullptr;  ///< while it is queued

@@ -13,6 +13,9 @@ class Backlog {
  public:
   void add(std::size_t level, float cost) noexcept { raise(added_[level], cost); }
   void remove(std::size_t level, float cost) noexcept { raise(removed_[level], cost); }
+  void shift(std::size_t level, std::int64_t work) noexcept {
+    (work > 0 ? added_ : removed_)[level].fetch_add(static_cast<std::uint64_t>(std::abs(work)), relaxed);
+  }
 
   /// The work on `level` and above.
   float up_to(std::size_t level) noexcept {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tally.hpp"
+#include "deferred/agenda.hpp"
 #include "groups/line.hpp"
 #include "memory/memories.hpp"
 #include "queues/backlog.hpp"
@@ -26,7 +27,8 @@ struct Node {
         pool(SlotPool::create(options.queue_depth, memories.space(), number)),
         memory(memories.heap(number, Pages::normal)),
         queue(options.queue_depth * (layout.promotes() ? 2 : 1), paused, memories.fixed(account)),
-        alarms(memories.space()->supervisor) {}
+        alarms(memories.space()->supervisor),
+        agenda(options, memories.space()->supervisor) {}
 
   const std::size_t index;  ///< among the nodes that have workers
   const bool blocking;
@@ -59,6 +61,9 @@ struct Node {
   Atomic<std::uint64_t> shed{0};
   Atomic<std::size_t> blocking_tasks{0};  ///< that are queued. It only informs growth
   Atomic<std::uint64_t> withdrawn{0};     ///< credits that were taken for a task that was not queued after all
+  Atomic<std::uint64_t> uncounted{0};     ///< other credits, of either kind, that stand for no accepted task
+
+  alignas(apart) Agenda agenda;
 };
 
 /// A time as a `Floor` holds it.

@@ -3,6 +3,8 @@
 #include "tasks/blocked_workers.hpp"
 
 #include "core/core.hpp"
+#include "deferred/deferred.hpp"
+#include "deferred/trigger.hpp"
 
 namespace anear::detail {
 
@@ -51,9 +53,22 @@ bool BlockedWorkers::has_no_worker_left(const Core& core, const Node& node) cons
   return held >= starting + node.threads.load(seq_cst);
 }
 
+/// Any task may be the one to meet it.
+bool BlockedWorkers::has_no_worker_for_condition(const Core& core, const TaskRecord& deferred) const noexcept {
+  if (!awaits_condition(core, deferred)) return false;
+  bool has_worker = false;
+  for (const auto& node : core.nodes) {
+    const bool is_exhausted = has_no_worker_left(core, *node);
+    if (is_exhausted && (Deferral::of(deferred).brief->needed_nodes & bit_of_node(node->index)) != 0) return true;
+    has_worker = has_worker || (!is_exhausted && !node->blocking);
+  }
+  return !has_worker;
+}
+
 bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {
   const TaskRecord& task = wait.task;
   if (task.completion.ended()) return false;
+  if (task.form == Form::deferred) return has_no_worker_for_condition(core, task);
   if (task.completion.claimed()) return is_held(&task);
   if (can_get_no_permit(wait)) return true;
   if (wait.may_run_in_place) return false;

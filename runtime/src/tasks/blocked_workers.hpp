@@ -45,6 +45,7 @@ class BlockedWorkers {
   [[nodiscard]] bool is_held(const TaskRecord* task) const noexcept;
   [[nodiscard]] bool can_get_no_permit(const Wait& wait) const noexcept;
   [[nodiscard]] bool has_no_worker_left(const Core& core, const Node& node) const noexcept;
+  [[nodiscard]] bool has_no_worker_for_condition(const Core& core, const TaskRecord& deferred) const noexcept;
   void hold(const Frame& frame) noexcept;
   void break_cycle(const Core& core, Wait& wait) noexcept;
 

@@ -38,6 +38,12 @@ struct Destination : PlaceAccess {
   [[nodiscard]] bool placed() const noexcept { return placement != Placement::anywhere; }
   [[nodiscard]] bool bound() const noexcept { return placement == Placement::bound; }
 
+  /// One that leads here again without a look at any address.
+  [[nodiscard]] Place resolved() const noexcept {
+    if (!placed() || home->blocking) return {};
+    return bound() ? only_node(node) : prefer_node(node);
+  }
+
   Node* home;
 
  private:
@@ -54,5 +60,10 @@ struct Destination : PlaceAccess {
     home = core.nodes.back().get();
   }
 };
+
+/// Throws `std::bad_alloc`. `whole` is as for `SlotPool::allocate`.
+inline void* allocate_slot(Node& home, Worker* submitter, bool whole) {
+  return submitter != nullptr && &submitter->node == &home ? submitter->slots.allocate() : home.pool->allocate(whole);
+}
 
 }  // namespace anear::detail

@@ -1,25 +1,26 @@
 #include "tasks/ending.hpp"
 
 #include "core/core.hpp"
+#include "deferred/deferred.hpp"
 
 namespace anear::detail {
 namespace {
 
-[[gnu::noinline]] void report(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept {
-  const TaskError error{code, std::move(exception), id_of(task), text_of(name_slot(task))};
-  if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) {
-    core->reporter.report(error);
-  } else {
-    Reporter().report(error);  // the future outlived the runtime, and its `on_error`
-  }
+std::string_view name_of(const TaskRecord& task) noexcept {
+  if (task.form < Form::deferred) return text_of(name_slot(task));
+  const Brief* brief = task.form == Form::deferred ? Deferral::of(task).brief.get() : nullptr;
+  return brief != nullptr ? brief->options.name : std::string_view();
 }
 
-void run_observers(const TaskRecord& task, Observer* observer) noexcept {
+/// The list has the newest first, and they run in the order of their coming.
+[[gnu::noinline]] void run_observers(const TaskRecord& task, Observer* newest) noexcept {
+  Observer* observer = nullptr;
+  while (newest != nullptr) observer = std::exchange(newest, std::exchange(newest->next, observer));
   while (observer != nullptr) {
     try {
       observer->notify(*observer, task.ending.code());
     } catch (...) {
-      report(task, Errc::task_failed, std::current_exception());
+      report_ending(task, Errc::task_failed, std::current_exception());
     }
     free_slot(std::exchange(observer, observer->next));
   }
@@ -36,13 +37,33 @@ void dispose_of_outcome(TaskRecord& task) noexcept {
     return;
   }
   const bool was_asked_for = task.completion.cancelled() && task.ending.code() == Errc::cancelled;
-  if (!task.observed && !was_asked_for) report(task, task.ending.code(), take_exception(task));
+  if (!task.observed && !was_asked_for) report_ending(task, task.ending.code(), take_exception(task));
   if (task.ending.threw()) task.storage.destroy<std::exception_ptr>();
+}
+
+[[gnu::noinline]] void free_parts(TaskRecord& task) noexcept {
+  if (task.form == Form::deferred) std::destroy_at(&Deferral::of(task));
+  if (Extras* extras = task.extras()) {
+    if (extras->name != nullptr) free_slot(extras->name);
+    if (extras->member != nullptr) free_slot(extras->member);
+    std::destroy_at(extras);
+    free_slot(extras);
+  }
 }
 
 constexpr TaskType no_task{};
 
 }  // namespace
+
+[[gnu::noinline]] void report_ending(const TaskRecord& task, std::error_code code,
+                                     std::exception_ptr exception) noexcept {
+  const TaskError error{code, std::move(exception), id_of(task), name_of(task)};
+  if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) {
+    core->reporter.report(error);
+  } else {
+    Reporter().report(error);  // the future outlived the runtime, and its `on_error`
+  }
+}
 
 TaskRecord& make_stand_in(void* slot, Form form) noexcept {
   TaskRecord& entry = *::new (slot) TaskRecord;
@@ -75,6 +96,14 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
   return extras->timeout_at == never || task.completion.decide();
 }
 
+void give_evidence(const TaskRecord& task, Ending ending) noexcept {
+  const Member* member = member_of(task);
+  if (member == nullptr || member->pass == Breaker::no_pass) return;
+  const bool failed = ending.errc() == Errc::task_failed || ending.errc() == Errc::timed_out;
+  const Evidence if_bad = failed ? Evidence::failure : Evidence::none;
+  member->group.record(member->pass, ending.good() ? Evidence::success : if_bad);
+}
+
 void leave_backlog(Node& home, const TaskRecord& task) noexcept {
   if (task.has_terms()) {
     const Key key = task.extras() != nullptr ? task.extras()->settle_key(task.terms.key) : task.terms.key;
@@ -89,7 +118,11 @@ void leave_backlog(Node& home, const TaskRecord& task) noexcept {
 
 void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noexcept {
   if (!task.type->has_future) {
-    if (!ending.good()) report(task, ending.code(), std::move(exception));
+    if (task.type->is_attempt) [[unlikely]] {
+      note_attempt_ended(task, ending, std::move(exception));
+    } else if (!ending.good()) {
+      report_ending(task, ending.code(), std::move(exception));
+    }
     return;
   }
   task.ending = ending;
@@ -109,11 +142,10 @@ void free_slot(void* slot) noexcept {
 }
 
 void free_task(TaskRecord& task) noexcept {
-  if (char* name = name_slot(task)) free_slot(name);
-  if (Extras* extras = task.extras()) [[unlikely]] {
-    if (extras->member != nullptr) free_slot(extras->member);
-    std::destroy_at(extras);
-    free_slot(extras);
+  if (task.form >= Form::extras) [[unlikely]] {
+    free_parts(task);
+  } else if (char* name = name_slot(task)) {
+    free_slot(name);
   }
   free_slot(&task);
 }
@@ -127,14 +159,16 @@ Observer& allocate_observer(TaskRecord& task) { return *::new (SlotPool::of(&tas
 
 void attach_observer(TaskRecord& task, Observer& observer) noexcept {
   task.observed = true;
+  attach_silent_observer(task, observer);
+}
+
+void attach_silent_observer(TaskRecord& task, Observer& observer) noexcept {
   observer.next = nullptr;
   if (!task.completion.hide_observers()) {
     run_observers(task, &observer);
     return;
   }
-  Observer** last = &task.observers;
-  while (*last != nullptr) last = &(*last)->next;
-  *last = &observer;
+  observer.next = std::exchange(task.observers, &observer);
   if (!task.completion.show_observers()) run_observers(task, task.observers);  // it ended while they were hidden
 }
 

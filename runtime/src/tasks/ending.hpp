@@ -21,7 +21,7 @@ TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker, Ke
 
 /// For whoever popped an entry whose key is below `than`. Gives the task that they must now end and `let_go`, or null.
 inline TaskRecord* redeem(Core& core, TaskRecord& entry, const Node& taker, Key than = no_key) noexcept {
-  if (entry.form > Form::extras) [[unlikely]] {
+  if (entry.form >= Form::turn) [[unlikely]] {
     return redeem_stand_in(core, entry, taker, than);
   }
   if (!entry.is_shared() || entry.completion.claim()) return &entry;
@@ -37,7 +37,14 @@ bool discard_if_husk(TaskRecord& entry) noexcept;
 void leave_backlog(Node& home, const TaskRecord& task) noexcept;
 /// Once the callable is gone. False if the task's timeout has ended it already.
 bool finish_with_extras(Core& core, TaskRecord& task) noexcept;
+/// Tells the breaker of its group, if there is one.
+void give_evidence(const TaskRecord& task, Ending ending) noexcept;
 /// Publishes the ending and tells the observers, or `on_error`.
 void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noexcept;
+
+/// Tells `on_error`.
+void report_ending(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept;
+/// As `attach_observer`, but a bad ending still counts as unobserved.
+void attach_silent_observer(TaskRecord& task, Observer& observer) noexcept;
 
 }  // namespace anear::detail

@@ -1,6 +1,7 @@
 // The slot that only a task with a timeout, a stop token, a group or a promotion ahead of it has.
 #pragma once
 
+#include "deferred/deferral.hpp"
 #include "supervisor/alarms.hpp"
 
 #include <anear/detail/head_key.hpp>
@@ -66,12 +67,15 @@ inline Key running_key(const TaskRecord& task) noexcept {
 }
 
 inline bool has_timeout(const TaskRecord& task) noexcept {
+  if (task.form == Form::deferred) return Deferral::of(task).brief && Deferral::of(task).brief->timeout_at != never;
   return task.form == Form::extras && task.terms.extras->timeout_at != never;
 }
 
-inline TaskId id_of(const TaskRecord& task) noexcept { return task.type->has_future ? task.id : 0; }
+inline TaskId id_of(const TaskRecord& task) noexcept {
+  return task.type->has_future || task.type->is_attempt ? task.id : 0;
+}
 
-/// A slot with a length byte and the text, or null.
+/// For a task that is queued itself: a slot with a length byte and the text, or null.
 inline char* name_slot(const TaskRecord& task) noexcept {
   if (!task.has_terms()) return nullptr;
   return task.form == Form::extras ? task.terms.extras->name : task.terms.name;

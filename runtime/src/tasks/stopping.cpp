@@ -1,22 +1,20 @@
 #include "tasks/stopping.hpp"
 
 #include "core/core.hpp"
+#include "deferred/deferred.hpp"
+#include "tasks/chore.hpp"
 #include "tasks/ending.hpp"
 
 namespace anear::detail {
 namespace {
 
 /// What one firing of an alarm is for.
-enum class Chore : std::uint8_t { time_out, stop, promote };
+enum class Errand : std::uint8_t { time_out, stop, promote };
 
 void end_from_outside(Node& home, TaskRecord& task, Ending ending) noexcept {
-  home.outside.of(ending.state()).fetch_add(1, release);  // pairs with `Core::stats`
+  give_evidence(task, ending);
+  if (!task.type->is_attempt) home.outside.of(ending.state()).fetch_add(1, release);  // pairs with `Core::stats`
   end_task(task, ending, nullptr);
-}
-
-void settle_outside(Core& core, Node& home) noexcept {
-  home.outside.settled.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
-  core.progress.notify();
 }
 
 void time_out(Core& core, TaskRecord& task) noexcept {
@@ -56,14 +54,14 @@ void promote(Core& core, TaskRecord& task) noexcept try {
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it keeps the place that it has
 }
 
-Chore take_chore(Extras& extras) noexcept {
+Errand take_errand(Extras& extras) noexcept {
   if (!extras.timeout_fired && extras.timeout_at == extras.due) {
     extras.timeout_fired = true;
-    return Chore::time_out;
+    return Errand::time_out;
   }
   const bool stops = extras.stop_at == extras.due;
   (stops ? extras.stop_at : extras.promote_at) = never;
-  return stops ? Chore::stop : Chore::promote;
+  return stops ? Errand::stop : Errand::promote;
 }
 
 }  // namespace
@@ -84,6 +82,7 @@ void dismiss(Core& core, TaskRecord& task, Errc reason) noexcept {
   if (finish_with_extras(core, task)) end_from_outside(home, task, reason);
   if (is_urgent) task.type->drop_callable(task);
   if (member != nullptr) member->group.leave();
+  if (task.type->is_attempt) retire_attempt(core, task, nullptr);
   settle_outside(core, home);
 }
 
@@ -101,10 +100,17 @@ void stop_task(Core& core, TaskRecord& task, Errc reason) noexcept {
 void cancel_task(TaskRecord& task) noexcept {
   if (task.completion.ended()) return;
   task.completion.cancel();
-  if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) stop_task(*core, task, Errc::cancelled);
+  if (task.form == Form::promise) {
+    cancel_promise(task);
+  } else if (const CoreOf core{task}) {
+    (task.form == Form::deferred ? stop_deferred : stop_task)(*core, task, Errc::cancelled);
+  }
 }
 
-std::stop_token token_of(const TaskRecord& task) noexcept { return task.extras()->stop.get_token(); }
+std::stop_token token_of(const TaskRecord& task) noexcept {
+  const TaskRecord& running = task.form == Form::deferred ? Worker::current()->task() : task;
+  return running.extras()->stop.get_token();
+}
 
 bool dismiss_entry(Core& core, TaskRecord& entry, const Node& node, Errc reason) noexcept {
   TaskRecord* task = redeem(core, entry, node);
@@ -121,23 +127,23 @@ void dismiss_queued(Core& core, Node& node, Errc reason, std::size_t most) noexc
 }
 
 void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept {
-  Chore chore{};
+  Errand errand{};
   const auto take = [&](Extras& extras) {
-    chore = take_chore(extras);
+    errand = take_errand(extras);
     extras.task.completion.hold();
     // The task cannot retire before this lock is released, so the runtime is not idle until the chore is done.
-    node.outside.chores.fetch_add(1, seq_cst);  // pairs with `Core::idle`
+    begin_chore(node);
     return extras.first_alarm();
   };
   while (const Extras* extras = node.alarms.take_due(now, take)) {
     const Insiders::Entry running_user_code(core.enders);
     TaskRecord& task = extras->task;
-    switch (chore) {
-      case Chore::time_out: time_out(core, task); break;
-      case Chore::stop:
+    switch (errand) {
+      case Errand::time_out: time_out(core, task); break;
+      case Errand::stop:
         stop_task(core, task, core.phase() >= Phase::aborting ? Errc::cancelled : Errc::deadline_expired);
         break;
-      case Chore::promote: promote(core, task); break;
+      case Errand::promote: promote(core, task); break;
     }
     let_go(task);
     settle_outside(core, node);

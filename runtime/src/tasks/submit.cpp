@@ -1,7 +1,10 @@
 // The way in: a task is placed, judged, given a credit and a slot, and queued.
 #include "core/core.hpp"
+#include "core/validate.hpp"
+#include "deferred/deferred.hpp"
 #include "tasks/destination.hpp"
 #include "tasks/ending.hpp"
+#include "tasks/firing.hpp"
 #include "tasks/prospects.hpp"
 #include "tasks/stopping.hpp"
 #include "workers/spin.hpp"
@@ -12,7 +15,6 @@
 namespace anear::detail {
 namespace {
 
-constexpr std::size_t longest_name = slot_size - 1;
 constexpr Nanos longest_pause = std::chrono::microseconds(200);
 /// Of tasks this short, one in `tiny_sample` stands for all in the backlog, which spares the rest two atomic writes.
 constexpr float tiny_cost_ns = 1000;
@@ -33,17 +35,6 @@ CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
   return std::max(static_cast<CostTable::Kind>(identity * golden_ratio >> 32), CostTable::Kind{1});
 }
 
-void validate(const TaskOptions& options) {
-  if (options.priority > Priority::low) fail(Errc::invalid_option, "priority is out of range: use one of its names");
-  if (options.cost && options.cost->nanoseconds().count() < 0) {
-    fail(Errc::invalid_option, "cost is negative: give zero or more, or leave it out to have it learned");
-  }
-  if (options.name.size() > longest_name) {
-    fail(Errc::invalid_option,
-         "name has " + std::to_string(options.name.size()) + " bytes: shorten it to " + std::to_string(longest_name));
-  }
-}
-
 void refund(Core& core, Node& home, bool from_reserve) noexcept {
   core.room.give_back(home.account, from_reserve);
   home.withdrawn.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
@@ -59,13 +50,14 @@ void unmake(TaskRecord& task) noexcept {
 /// One call of `submit`, up to the moment when its callable is stored.
 class Submission {
  public:
-  Submission(Core& core, const TaskType& type, const TaskOptions& options)
+  Submission(Core& core, const TaskType& type, const TaskOptions& options, const Firing* firing = nullptr)
       : core_(core),
         type_(type),
         options_(options),
+        firing_(firing),
         worker_(core.current_worker()),
         place_(core, options, worker_),
-        home_(*place_.home),
+        home_(firing != nullptr && !place_.home->blocking ? firing->home : *place_.home),
         priority_(options.priority) {}
 
   Admitted admit() {
@@ -84,6 +76,7 @@ class Submission {
 
  private:
   [[nodiscard]] bool closed() const { return core_.refuses(worker_); }
+  [[nodiscard]] Standing standing() const { return firing_ != nullptr ? firing_->standing : Standing::newcomer; }
   [[nodiscard]] bool group_closed() const { return group_ != nullptr && group_->is_closed(); }
   [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
   [[nodiscard]] bool has_timeout() const { return options_.timeout.nanoseconds() != Nanos::max(); }
@@ -98,19 +91,24 @@ class Submission {
   }
 
   [[nodiscard]] bool needs_extras() const {
-    return has_timeout() || options_.group || type_.takes_token || may_be_promoted();
+    return has_timeout() || options_.group || type_.takes_token || may_be_promoted() || firing_ != nullptr ||
+           wants_retry(options_);
   }
 
   [[gnu::noinline]] Admitted admit_with_extras() {
+    if (firing_ == nullptr && wants_retry(options_)) return detail::admit(core_, type_, options_, Schedule());
     validate(options_);
     if (options_.timeout.nanoseconds().count() <= 0) return refuse(Errc::timed_out);
     submitted_ = core_.now();
     if (const Errc refusal = options_.group ? enter_group() : no_reason; refusal != no_reason) return refuse(refusal);
-    const auto leave = [](GroupState* group) { group->withdraw(); };
-    std::unique_ptr<GroupState, decltype(leave)> unless_queued(group_);
+    const auto leave = [this](GroupState* group) { group->withdraw(pass_); };
+    std::unique_ptr<GroupState, decltype(leave)> unless_queued(group_, leave);
 
     if (group_ != nullptr) priority_ = std::max(priority_, group_->options().max_priority);
     draw_up_terms();
+    if (firing_ != nullptr && firing_->period.count() > 0 && core_.options.order == Order::rate_monotonic) {
+      key_ = make_key(Order::rate_monotonic, priority_, {}, TimePoint(firing_->period));
+    }
     if (group_ != nullptr) lane_ = &group_->lane(home_, rank_of(key_), group_->options().shares.has_value());
     if (const Errc refusal = win_credit(); refusal != no_reason) return refuse(refusal);
     TaskRecord& task = make_record();
@@ -123,7 +121,7 @@ class Submission {
   Errc enter_group() {
     const Groups::Named named = core_.groups.find(options_.group);
     if (named.state == nullptr) return Errc::group_closed;
-    const auto try_enter = [&] { return named.state->admit(named.generation); };
+    const auto try_enter = [&] { return named.state->admit(named.generation, standing(), pass_); };
     const auto wait = [&](WaitLimit limit) {
       return wait_until([&] { return named.state->has_answer(named.generation); }, named.state->changed, limit);
     };
@@ -160,7 +158,7 @@ class Submission {
     if (submitted_ == never) submitted_ = options_.deadline || learns ? core_.now() : TimePoint();
     demand_.deadline = options_.deadline.resolve(submitted_);
     key_ = make_key(core_.options.order, priority_, submitted_, demand_.deadline);
-    if (learns) kind_ = kind_of(type_, options_.name);
+    if (learns) kind_ = kind_of(firing_ != nullptr ? firing_->type : type_, options_.name);
     if (kind_ != 0) demand_.cost = home_.costs.estimate(kind_, submitted_);
     if (options_.cost) {
       demand_.cost.mean = demand_.cost.tail = static_cast<float>(options_.cost->nanoseconds().count());
@@ -250,14 +248,11 @@ class Submission {
   }
 
   Admitted refuse(Errc reason) {
-    (reason == Errc::shed ? home_.shed : home_.rejected).fetch_add(1, relaxed);
+    if (standing() == Standing::newcomer) (reason == Errc::shed ? home_.shed : home_.rejected).fetch_add(1, relaxed);
     return {nullptr, reason};
   }
 
-  void* allocate() {
-    return worker_ != nullptr && &worker_->node == &home_ ? worker_->slots.allocate()
-                                                          : home_.pool->allocate(has_terms_ || type_.has_future);
-  }
+  void* allocate() { return allocate_slot(home_, worker_, has_terms_ || type_.has_future); }
 
   void undo_on_throw(TaskRecord* task, auto step) {
     try {
@@ -276,8 +271,7 @@ class Submission {
     task->placement = place_.placement;
     if (has_terms_) write_terms(*task);
     if (type_.has_future) {
-      const std::size_t sources = core_.nodes.size() + 1;  // the reserve counts its own tickets
-      task->id = credit_.ticket * sources + (credit_.from_reserve ? sources - 1 : home_.index);
+      task->id = core_.id_for(credit_.ticket, credit_.from_reserve ? core_.nodes.size() : home_.index);
       task->observers = nullptr;
     }
     return *task;
@@ -321,6 +315,7 @@ class Submission {
     Member& member = *(extras.member = ::new (allocate()) Member(task, *group_, *lane_));
     member.turn = &make_stand_in(allocate(), Form::turn);
     member.cost = task.terms.mean_cost;
+    member.pass = pass_;
     member.ceiling = group_->options().max_priority;
     member.max_running = group_->options().max_running.value_or(0);
     if (member.max_running != 0) task.terms.mean_cost = 0;  // what is held back is in nobody else's way
@@ -329,6 +324,7 @@ class Submission {
   Core& core_;
   const TaskType& type_;
   const TaskOptions& options_;
+  const Firing* const firing_;
   Worker* const worker_;
   const Destination place_;
   Node& home_;
@@ -341,6 +337,7 @@ class Submission {
   Room::Credit credit_;
   GroupState* group_ = nullptr;
   Lane* lane_ = nullptr;
+  Breaker::Pass pass_ = Breaker::no_pass;
   std::optional<WaitLimit> patience_ends_;
 };
 
@@ -350,10 +347,18 @@ class Submission {
   return Submission(core, type, options).admit();
 }
 
+Admitted admit_attempt(Core& core, const TaskType& type, const TaskOptions& options, const Firing& firing) {
+  return Submission(core, type, options, &firing).admit();
+}
+
 void withdraw(Core& core, TaskRecord& task) noexcept {
+  if (task.form == Form::deferred) {
+    withdraw_deferred(core, task);
+    return;
+  }
   Node& home = core.home_of(task);
   const bool from_reserve = task.from_reserve();
-  if (const Member* member = member_of(task)) member->group.withdraw();
+  if (const Member* member = member_of(task)) member->group.withdraw(member->pass);
   unmake(task);
   refund(core, home, from_reserve);
 }
@@ -361,6 +366,10 @@ void withdraw(Core& core, TaskRecord& task) noexcept {
 void enqueue(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   if (task.has_terms()) {
+    if (task.form == Form::deferred) [[unlikely]] {
+      start_deferred(core, task);
+      return;
+    }
     home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
     if (home.blocking) home.blocking_tasks.fetch_add(1, relaxed);
   }

@@ -1,5 +1,7 @@
 // Waiting for a future: on a worker, under `Execution::caller`, and anywhere else.
 #include "core/core.hpp"
+#include "deferred/deferred.hpp"
+#include "tasks/ending.hpp"
 #include "tasks/stopping.hpp"
 #include "workers/spin.hpp"
 
@@ -38,7 +40,7 @@ bool is_better_left(const Core& core, const TaskRecord& task) noexcept {
 struct InPlace {
   InPlace(Worker& waiter, TaskRecord& awaited) noexcept
       : worker(waiter), task(awaited), allowed(waiter.may_run_in_place(awaited)) {
-    if (const Member* member = member_of(task); member != nullptr && member->max_running != 0) capped = &member->group;
+    if (member != nullptr && member->max_running != 0) capped = &member->group;
     if (allowed && capped != nullptr) lender = worker.innermost_task_of(*capped);
     if (lender == nullptr && is_better_left(worker.core, task)) allowed = false;
     if (!allowed && capped != nullptr) Line::reopen(worker.core, capped->waive_order());
@@ -49,7 +51,10 @@ struct InPlace {
     if (!allowed && capped != nullptr) capped->restore_order();
   }
 
-  [[nodiscard]] bool is_open() const noexcept { return allowed && !worker.core.paused() && !task.completion.claimed(); }
+  [[nodiscard]] bool is_open() const noexcept {
+    return allowed && !worker.core.paused() && (member == nullptr || !member->group.paused()) &&
+           !task.completion.claimed();
+  }
   /// If false, a change is announced by a nudge.
   [[nodiscard]] bool is_ready() const noexcept {
     return is_open() && (capped == nullptr || capped->await_permit(lender));
@@ -67,12 +72,13 @@ struct InPlace {
   Worker& worker;
   TaskRecord& task;
   bool allowed;
+  const Member* member = member_of(task);
   GroupState* capped = nullptr;  ///< its group, if that has `max_running`
   Extras* lender = nullptr;      ///< the waiting task of that group
 };
 
 /// With `outlasts`, the wait may fail only while the task can still be cancelled.
-Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
+Waited wait_for_queued(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
   Core& core = worker.core;
   const InPlace here(worker, task);
   if (here.run() || ends_soon(task)) return Waited::ended;
@@ -96,6 +102,48 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
   return outcome_of(task);
 }
 
+/// Until the task is at another stage. False if that could never be.
+bool await_change(Worker& worker, TaskRecord& task, std::uint32_t prepared, bool is_conditional,
+                  WaitLimit limit) noexcept {
+  Core& core = worker.core;
+  const bool ends_by_itself = limit != no_limit || has_timeout(task);
+  if (core.caller_driven()) {
+    if (!ends_by_itself && (is_conditional || state_of(task) == TaskState::paused)) return false;
+    core.caller.let_time_pass([&] { return task.completion.prepare_to_sleep() != prepared; }, limit);
+    return true;
+  }
+  BlockedWorkers::Wait wait{.worker = worker,
+                            .task = task,
+                            .timed = ends_by_itself,
+                            .may_run_in_place = false,
+                            .lender = nullptr,
+                            .may_fail = true};
+  if (!core.blocked.enter(core, wait)) return false;
+  task.completion.sleep(prepared, limit);
+  core.blocked.leave(wait);
+  return !wait.gives_way;
+}
+
+Waited wait_for_deferred(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
+  Waited waited = Waited::ended;
+  while (waited == Waited::ended && !task.completion.ended()) {
+    const std::uint32_t prepared = task.completion.prepare_to_sleep();
+    if (const Glimpse seen = glimpse_for_waiter(worker.core, task); seen.attempt != nullptr) {
+      waited = wait_for_queued(worker, *seen.attempt, limit, outlasts);
+      let_go(*seen.attempt);
+    } else if (!task.completion.ended() && !await_change(worker, task, prepared, seen.awaits_condition, limit)) {
+      waited = Waited::would_deadlock;
+    }
+    if (waited == Waited::ended && has_passed(limit)) waited = Waited::timed_out;
+  }
+  return task.completion.ended() ? Waited::ended : waited;
+}
+
+Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
+  if (task.form == Form::promise) return block(task, limit);  // it needs no worker
+  return (task.form == Form::deferred ? wait_for_deferred : wait_for_queued)(worker, task, limit, outlasts);
+}
+
 Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
   const SlotPool::Home& home = SlotPool::of(&task).home;
   if (Worker* worker = Worker::current_of(home.address)) {
@@ -105,7 +153,10 @@ Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
     if (Worker* hidden = core->current_worker()) return wait_on_worker(*hidden, task, limit, outlasts);
     // A wait with a limit is never taken for a deadlock, and this one ends even in a pause.
     if (has_timeout(task) && !core->options.clock) limit = std::min(limit, no_limit - Nanos(1));
-    return core->caller.drive_until([&] { return task.completion.ended(); }, limit);
+    const auto is_held_back = [&] {
+      return task.form != Form::promise && (core->paused() || state_of(task) == TaskState::paused);
+    };
+    return core->caller.drive_until([&] { return task.completion.ended(); }, limit, is_held_back);
   }
   return block(task, limit);
 }
@@ -120,7 +171,11 @@ Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept {
 Waited outlast_task(TaskRecord& task) noexcept {
   while (!task.completion.ended() && wait(task, no_limit, true) == Waited::would_deadlock) {
     const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock();
-    if (claim_out_of_turn(*core, task, Purpose::dismiss)) {
+    if (task.form == Form::deferred) {
+      task.observed = true;
+      stop_deferred(*core, task, Errc::cancelled);
+      if (task.completion.ended() && !task.ending.good()) return Waited::would_deadlock;
+    } else if (claim_out_of_turn(*core, task, Purpose::dismiss)) {
       task.observed = true;
       dismiss(*core, task, Errc::cancelled);
       return Waited::would_deadlock;

@@ -1,5 +1,6 @@
 // Running one task.
 #include "core/core.hpp"
+#include "deferred/deferred.hpp"
 #include "tasks/ending.hpp"
 
 namespace anear::detail {
@@ -52,8 +53,8 @@ Outcome decide(const Core& core, Node& home, TaskRecord& task, TimePoint now) no
   return timed ? call_timed(core, home, task, now != never ? now : core.now()) : call(task);
 }
 
-void count(Tally& tally, const TaskRecord& task, const Outcome& outcome) noexcept {
-  tally.of(outcome.ending.state()).bump();  // before the future is ready, so that its waiter sees the count
+void count(Tally& tally, Counter& endings, const TaskRecord& task, const Outcome& outcome) noexcept {
+  endings.bump();  // before the future is ready, so that its waiter sees the count
   if (outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline) tally.late.bump();
 }
 
@@ -92,7 +93,7 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
   } else {
     const Nested frame(*this, task, nullptr, lineage);
     Outcome outcome = decide(core, home, task, now);
-    count(tally, task, outcome);
+    count(tally, tally.of(outcome.ending.state()), task, outcome);
     // A future may have waiters and observers, which take time; another clock may jump.
     now = task.type->has_future || core.options.clock ? never : outcome.returned_at;
     end_task(task, outcome.ending, std::move(outcome.exception));
@@ -112,12 +113,14 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
     if (has_timed_out(core, extras)) discard();
     if (extras.member != nullptr) meter_.settle();
     if (finish_with_extras(core, task)) {
-      count(tally, task, outcome);
+      give_evidence(task, outcome.ending);
+      count(tally, task.type->is_attempt ? tally.counted_elsewhere : tally.of(outcome.ending.state()), task, outcome);
       end_task(task, outcome.ending, std::move(outcome.exception));
     } else {
       discard();
-      tally.overruled.bump();
+      tally.counted_elsewhere.bump();
     }
+    if (task.type->is_attempt) retire_attempt(core, task, this);
   }
   if (extras.member != nullptr) extras.member->group.leave();
 }

@@ -43,11 +43,15 @@ void Worker::serve() noexcept {
   while (Catch caught = search()) {
     core.sleepers.stop_searching(node.index, [this](std::size_t where) { return core.survey(where); });
     core.supervisor.note_busy(node);
+    if (node.agenda.timers.unwatched()) [[unlikely]] {
+      hand_watch_to_supervisor(core, node);
+    }
     for (; caught; caught = steal(false)) {
       TimePoint now = never;
       run(caught, now);
       while (const Catch next = next_job(now)) run(next, now);
     }
+    owes_watch = false;
     core.sleepers.start_searching(node.index);
     core.progress.notify();
   }
@@ -68,6 +72,10 @@ bool Worker::step() noexcept {
 
 /// False if it was only a husk.
 bool Worker::run(const Catch& caught, TimePoint& now) noexcept {
+  if (owes_watch) [[unlikely]] {
+    owes_watch = false;
+    call_for_watch(core, node);
+  }
   if (caught.task != nullptr) return run_queued(*caught.task, now);
   run_stolen(caught);
   now = never;
@@ -98,10 +106,11 @@ Worker::Catch Worker::search() noexcept {
         if (spin.elapsed() > brief_spin) spin_habit_.found_by_spinning();
         return caught;
       }
+      if (node.agenda.timers.next() != never && tend_timers()) last = false;
     }
     blocks.empty();
     retire_at = std::min(retire_at, later(spin.started(), retire_after_));
-    if (!core.sleepers.park(node.index, index, [this](std::size_t where) { return core.survey(where); }, retire_at)) {
+    if (!park(retire_at)) {
       if (may_retire()) return {};
       retire_at = no_limit;
     }

@@ -70,4 +70,18 @@ class SpinHabit {
   int needed_ = 1;
 };
 
+/// How much before a timer to ask for the wake-up: the median of what the kernel has taken to deliver one.
+class WakeLead {
+ public:
+  [[nodiscard]] Nanos get() const noexcept { return lead_; }
+
+  void overslept(Nanos by) noexcept {
+    const Nanos step = lead_ / 32 + Nanos(250);
+    lead_ = std::clamp(by > lead_ ? lead_ + step : lead_ - step, Nanos(0), long_spin);
+  }
+
+ private:
+  Nanos lead_{0};
+};
+
 }  // namespace anear::detail

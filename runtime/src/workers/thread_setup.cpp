@@ -6,6 +6,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -18,6 +19,9 @@ constexpr int highest_priority = 99;
 void name_this_thread(const ThreadOptions& options, const std::string& suffix) {
   pthread_setname_np(pthread_self(), (options.name + "-" + suffix).c_str());
 }
+
+/// By default the kernel adds up to 50 µs to each timed sleep. If it refuses, timers are only that much later.
+void ask_for_exact_sleeps() noexcept { prctl(PR_SET_TIMERSLACK, 1UL); }
 
 std::error_code apply_policy(ThreadPolicy wanted, int priority) {
   if (wanted == ThreadPolicy::inherit) return {};
@@ -81,6 +85,7 @@ std::vector<Loss> set_up_worker(const Worker& worker) {
   if (const std::error_code denied = apply_policy(options.policy, options.priority)) {
     losses.push_back({"thread policy", denied, "workers are not scheduled as threads.policy asks"});
   }
+  ask_for_exact_sleeps();
   if (options.on_start) options.on_start(worker.index);
   return losses;
 }
@@ -89,6 +94,7 @@ std::vector<Loss> set_up_supervisor(const Core& core) {
   const ThreadOptions& options = core.options.threads;
   std::vector<Loss> losses;
   name_this_thread(options, "s");
+  ask_for_exact_sleeps();
   const Machine& machine = Machine::of(core.layout.topology());
   if (const auto& cpus = core.layout.housekeeping_cpus(); machine.is_this_machine && !cpus.empty()) {
     if (const std::error_code denied = machine.bind_this_thread(cpus)) {

@@ -135,6 +135,7 @@ void Threads::count_in(Node& node) noexcept {
 
 void Threads::count_out(Node& node) noexcept {
   core_.sleepers.stop_searching(node.index, [this](std::size_t where) { return core_.survey(where); });
+  hand_watch_to_supervisor(core_, node);
   node.threads.fetch_sub(1, seq_cst);  // as above
   if (!node.blocking) core_.present_workers.fetch_sub(1, relaxed);
 }

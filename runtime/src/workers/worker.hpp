@@ -99,6 +99,7 @@ class Worker : public ForkContext {
   alignas(apart) SlotCache slots;
   FloodGauge flood;
   BlockCaches blocks;
+  bool owes_watch = false;  ///< it has set its node's first timer, and told nobody
 
  private:
   /// Equally near workers, and the other nodes that they are on.
@@ -130,6 +131,11 @@ class Worker : public ForkContext {
   }
 
   Catch search() noexcept;
+  /// Fires what is due. True if it has, or if a timer is too near to sleep for.
+  bool tend_timers() noexcept;
+  TimePoint take_watch() noexcept;
+  /// False if `retire_at` passed.
+  bool park(WaitLimit retire_at) noexcept;
   [[nodiscard]] bool may_retire() const noexcept;
   Catch next_job(TimePoint now) noexcept;
   Catch take_better_than(Key held, TimePoint now) noexcept;
@@ -173,6 +179,7 @@ class Worker : public ForkContext {
   Meter meter_;
   std::size_t rotation_ = 0;
   SpinHabit spin_habit_;
+  WakeLead lead_;
 
   std::uint32_t starts_ = 0;
   bool relieved_last_ = false;

@@ -21,11 +21,12 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
   invalid_option = 7110,        ///< a bad option, or a misuse
   not_in_task = 7111,           ///< the call works only inside a task
   would_deadlock = 7112,        ///< the wait could never end
-  dependency_failed = 7113,     ///< a task that this one depends on ended badly
+  dependency_failed = 7113,     ///< what the task waited for can no longer happen
   circuit_open = 7114,          ///< the group's circuit breaker is open
   over_budget = 7115,           ///< the group has spent its budget
   group_closed = 7116,          ///< the handle's group is closed
   too_many_groups = 7117,       ///< `max_groups` are open
+  too_many_deferred = 7118,     ///< `max_deferred` is reached
 };
 
 [[nodiscard]] const std::error_category& error_category() noexcept;

@@ -90,6 +90,9 @@ class Deadline {
   /// Whether there is a deadline.
   constexpr explicit operator bool() const noexcept { return time_ != std::chrono::nanoseconds::max(); }
 
+  /// Whether it is a time point.
+  [[nodiscard]] constexpr bool is_absolute() const noexcept { return absolute_; }
+
   /// The deadline of a task submitted at `submitted`; `TimePoint::max()` for none.
   [[nodiscard]] constexpr TimePoint resolve(TimePoint submitted) const noexcept {
     return absolute_ ? TimePoint(time_) : detail::later(submitted, time_);

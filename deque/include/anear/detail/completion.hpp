@@ -46,7 +46,7 @@ class Completion {
   /// Lets go of a task that has not ended. If false, dispose of the outcome and then call `future_lets_go`.
   bool leave_early() noexcept { return change_unless_ended(held_by_future, 0); }
 
-  /// Adds a holder, under a lock that keeps another from letting go. Up to 511 may hold it, beside the future.
+  /// Adds a holder, under a lock that keeps another from letting go. Up to 16,383 may hold it, beside the future.
   void hold() noexcept { word_.fetch_add(one_holder, relaxed); }
 
   /// Each is true for the last holder.
@@ -78,7 +78,7 @@ class Completion {
   static constexpr std::uint32_t is_cancelled = 32;
   static constexpr std::uint32_t held_by_future = 64;
   static constexpr std::uint32_t one_holder = 128;
-  static constexpr std::uint32_t one_nudge = 1 << 16;
+  static constexpr std::uint32_t one_nudge = 1 << 21;
 
   bool change_unless_ended(std::uint32_t clear, std::uint32_t set) noexcept {
     std::uint32_t seen = word_.load(acquire);  // this load and the exchange pair with `end`

@@ -84,8 +84,10 @@ class Sleepers {
   }
 
   /// For a searcher that has found nothing. It is searching again on return, and false means that `limit` passed.
-  /// Workers with a limit are woken after the others, the highest last, so that those can stay idle and retire.
-  bool park(std::size_t node, std::size_t worker, Survey auto survey, WaitLimit limit = no_limit) noexcept {
+  /// Workers with a limit are woken after the others, so that those can keep time, or stay idle and retire. Each goes
+  /// behind the workers below `behind`.
+  bool park(std::size_t node, std::size_t worker, Survey auto survey, WaitLimit limit = no_limit,
+            std::size_t behind = 0) noexcept {
     Node& home = nodes_[node];
     Atomic<std::uint32_t>& asleep = beds_[worker].asleep;
     const auto get_up = [&] {
@@ -97,7 +99,7 @@ class Sleepers {
     {
       const std::lock_guard lock(home.mutex);
       asleep.store(1, relaxed);
-      const auto is_lower = [worker](std::size_t other) { return other < worker; };
+      const auto is_lower = [behind](std::size_t other) { return other < behind; };
       home.parked.insert(limit == no_limit ? home.parked.end() : std::ranges::find_if(home.parked, is_lower), worker);
       home.counts.fetch_add(one_parked - one_searching, seq_cst);  // mirrors `announce`
     }

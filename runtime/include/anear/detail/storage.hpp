@@ -49,11 +49,11 @@ class Storage {
   }
 
   /// Calls the stored `F`, and destroys it whether it returns or throws.
-  template <typename F, typename Return = void, typename... Arguments>
-  Return consume(Arguments&&... arguments) {
+  template <typename F, typename... Arguments>
+  void consume(Arguments&&... arguments) {
     const auto destroyer = [](Storage* storage) { storage->destroy<F>(); };
     const std::unique_ptr<Storage, decltype(destroyer)> guard(this);
-    return static_cast<Return>(std::invoke(get<F>(), std::forward<Arguments>(arguments)...));
+    static_cast<void>(std::invoke(get<F>(), std::forward<Arguments>(arguments)...));
   }
 
  private:

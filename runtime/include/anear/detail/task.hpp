@@ -10,12 +10,15 @@
 
 #include <concepts>
 #include <exception>
+#include <functional>
+#include <memory>
 #include <stop_token>
 #include <type_traits>
 
 namespace anear::detail {
 
 class Core;
+class Trigger;
 struct Extras;
 struct TaskRecord;
 
@@ -28,6 +31,7 @@ struct TaskType {
   bool borrowed;  ///< its submitter owns the callable, and must outwait it
   bool takes_token;
   bool predicts_cost;  ///< false for a wrapper that could hold any code
+  bool is_attempt;     ///< it stands for one run of a deferred task
 };
 
 struct Observer {
@@ -43,8 +47,10 @@ enum class Form : std::uint8_t {
   plain,
   terms,
   extras,
-  turn,   ///< no task: a place in the queue, for whichever task of a group is next
-  proxy,  ///< no task: a second, earlier place for one that was promoted
+  deferred,  ///< it is never queued itself, but has an attempt queued for each run
+  promise,   ///< no task: only the state of a future
+  turn,      ///< no task: a place in the queue, for whichever task of a group is next
+  proxy,     ///< no task: a second, earlier place for one that was promoted
 };
 
 /// How a task ended: zero, or its `Errc`, and whether it left an exception. One byte wide.
@@ -55,6 +61,10 @@ class Ending {
       : bits_(static_cast<std::uint8_t>((static_cast<int>(code) - base) << 1 | static_cast<int>(threw))) {}
 
   [[nodiscard]] constexpr bool good() const noexcept { return bits_ == 0; }
+  /// `no_reason` if it is good.
+  [[nodiscard]] constexpr Errc errc() const noexcept {
+    return good() ? no_reason : static_cast<Errc>(base + (bits_ >> 1));
+  }
   [[nodiscard]] constexpr bool threw() const noexcept { return (bits_ & 1) != 0; }
   [[nodiscard]] std::error_code code() const noexcept { return good() ? std::error_code{} : make_error_code(errc()); }
   [[nodiscard]] constexpr TaskState state() const noexcept {
@@ -71,7 +81,6 @@ class Ending {
 
  private:
   static constexpr int base = static_cast<int>(Errc::queue_full) - 1;
-  [[nodiscard]] constexpr Errc errc() const noexcept { return static_cast<Errc>(base + (bits_ >> 1)); }
 
   std::uint8_t bits_ = 0;
 };
@@ -86,7 +95,7 @@ struct alignas(slot_size) TaskRecord {
   Ending ending;
   bool observed = false;  ///< written by the future's holder: its ending has been, or will be, handed to the user
 
-  // With a future:
+  // With a future. An attempt has its task's id.
   TaskId id;
   Observer* observers;
 
@@ -110,12 +119,18 @@ struct alignas(slot_size) TaskRecord {
     [[nodiscard]] Demand demand() const noexcept {
       return {TimePoint(Nanos(deadline)), {mean_cost, tail_cost}, cost_declared};
     }
-  } terms;
+  };
+  union {
+    Terms terms;
+    alignas(Terms) std::array<std::byte, sizeof(Terms)> deferral;  ///< under `Form::deferred`
+  };
 
   [[nodiscard]] bool has_terms() const noexcept { return form != Form::plain; }
   [[nodiscard]] Extras* extras() const noexcept { return form == Form::extras ? terms.extras : nullptr; }
   /// Whether others than the worker that pops it can end it or hold it.
-  [[nodiscard]] bool is_shared() const noexcept { return type->has_future || form == Form::extras; }
+  [[nodiscard]] bool is_shared() const noexcept {
+    return type->has_future || form == Form::extras || form == Form::deferred;
+  }
   [[nodiscard]] Key key() const noexcept { return has_terms() ? terms.key : plain_key; }
   [[nodiscard]] bool from_reserve() const noexcept { return has_terms() && terms.from_reserve; }
   [[nodiscard]] bool bound() const noexcept { return placement == Placement::bound; }
@@ -145,37 +160,74 @@ using ReturnOf =
     std::conditional_t<TakesToken<F>, std::invoke_result<F&, std::stop_token>, std::invoke_result<F&>>::type;
 
 std::stop_token token_of(const TaskRecord& task) noexcept;
+void note_callable_gone(TaskRecord& deferred) noexcept;
 
-template <typename F, typename Value>
-Value call_stored(TaskRecord& task) {
+template <typename F>
+decltype(auto) call_stored(TaskRecord& task) {
   if constexpr (TakesToken<F>) {
-    return task.storage.consume<F, Value>(token_of(task));
+    return std::invoke(task.storage.get<F>(), token_of(task));
   } else {
-    return task.storage.consume<F, Value>();
+    return std::invoke(task.storage.get<F>());
   }
 }
 
-enum class Delivery : std::uint8_t { none, future, borrowed };
+/// Destroys a callable after its call. That of a deferred task outlasts a throw, for the next attempt.
+template <typename F>
+struct Spender {
+  explicit Spender(TaskRecord& called) noexcept : task(called) {}
+  Spender(const Spender&) = delete;
+  Spender& operator=(const Spender&) = delete;
+  ~Spender() {
+    if (task.form == Form::deferred) [[unlikely]] {
+      if (!returned) return;
+      note_callable_gone(task);
+    }
+    task.storage.destroy<F>();
+  }
+
+  TaskRecord& task;
+  bool returned = false;
+};
+
+template <typename F, typename Value>
+Value spend_stored(TaskRecord& task) {
+  Spender<F> spender(task);
+  if constexpr (std::is_void_v<Value>) {
+    static_cast<void>(call_stored<F>(task));
+    spender.returned = true;
+  } else {
+    auto value = static_cast<Value>(call_stored<F>(task));
+    spender.returned = true;
+    return value;
+  }
+}
+
+template <typename Value>
+void drop_value_of([[maybe_unused]] TaskRecord& task) noexcept {
+  if constexpr (!std::is_void_v<Value>) task.storage.destroy<Value>();
+}
+
+enum class Delivery : std::uint8_t { none, future, borrowed, periodic };
 
 template <typename F, typename Value, Delivery How>
 inline constexpr TaskType task_type{
     .run =
         [](TaskRecord& task) {
-          if constexpr (std::is_void_v<Value>) {
-            call_stored<F, void>(task);
+          if constexpr (How == Delivery::periodic) {
+            static_cast<void>(call_stored<F>(task));
+          } else if constexpr (std::is_void_v<Value>) {
+            spend_stored<F, void>(task);
           } else {
-            task.storage.emplace<Value>(call_stored<F, Value>(task));
+            task.storage.emplace<Value>(spend_stored<F, Value>(task));
           }
         },
     .drop_callable = [](TaskRecord& task) noexcept { task.storage.destroy<F>(); },
-    .drop_value =
-        []([[maybe_unused]] TaskRecord& task) noexcept {
-          if constexpr (!std::is_void_v<Value>) task.storage.destroy<Value>();
-        },
+    .drop_value = drop_value_of<Value>,
     .has_future = How != Delivery::none,
     .borrowed = How == Delivery::borrowed,
     .takes_token = TakesToken<F>,
     .predicts_cost = !is_type_erased<F>,
+    .is_attempt = false,
 };
 
 /// A record that awaits its callable, or the reason why there is none.
@@ -184,8 +236,20 @@ struct Admitted {
   Errc refusal;
 };
 
+/// When a deferred task is to be queued.
+struct Schedule {
+  enum class Kind : std::uint8_t { now, after, at, every, poll, event, dependencies };
+
+  Kind kind = Kind::now;
+  Nanos time{};  ///< the delay, the time since the epoch, the period or the interval
+  MissedTicks missed = MissedTicks::coalesce;
+  std::function<bool()>* predicate = nullptr;  ///< it is moved from
+  const std::shared_ptr<Trigger>* trigger = nullptr;
+};
+
 // Submission: `admit`, then store the callable, then `enqueue`; or `withdraw` if storing it threw.
 Admitted admit(Core& core, const TaskType& type, const TaskOptions& options);
+Admitted admit(Core& core, const TaskType& type, const TaskOptions& options, const Schedule& schedule);
 void enqueue(Core& core, TaskRecord& task) noexcept;
 void withdraw(Core& core, TaskRecord& task) noexcept;
 
@@ -195,6 +259,7 @@ Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept;
 /// Returns only when the callable is gone. After `would_deadlock` it has been cancelled unstarted.
 Waited outlast_task(TaskRecord& task) noexcept;
 void cancel_task(TaskRecord& task) noexcept;
+TaskState state_of(TaskRecord& task) noexcept;
 [[noreturn]] void throw_would_deadlock();
 [[noreturn]] void throw_ending(TaskRecord& task);
 Observer& allocate_observer(TaskRecord& task);

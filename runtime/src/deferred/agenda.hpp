@@ -1,0 +1,87 @@
+// A node's deferred tasks.
+//
+// Its lock comes last: after that of a group, a trigger, the blocked workers or the caller.
+#pragma once
+
+#include "deferred/deferral.hpp"
+#include "deferred/timers.hpp"
+
+#include <anear/options.hpp>
+
+#include <thread>
+
+namespace anear::detail {
+
+struct Node;
+class Worker;
+
+/// How far a shutdown has come with what waits.
+enum class Closure : std::uint8_t {
+  none,
+  draining,  ///< only the drain can still release a task: one that waits for dependencies, or for room
+  all,
+};
+
+struct Agenda {
+  /// A thread that is releasing a task, and those that have been released in turn. Recursion would overflow its stack.
+  struct Releaser : Ring {
+    std::thread::id thread = std::this_thread::get_id();
+    Ring backlog;
+  };
+
+  Agenda(const Options& options, Doorbell& supervisor) noexcept
+      : alarms(supervisor), timers(options.tick.nanoseconds(), !options.clock) {}
+
+  /// Takes a task that `is_waiting` out of its list. The caller then has it.
+  void take(Deferral& deferral) noexcept {
+    if (deferral.stage == Stage::timed) {
+      timers.erase(deferral);
+    } else {
+      deferral.unlink();
+      --aside_count;
+    }
+    deferral.enter(Stage::held);
+  }
+
+  void set_aside(Deferral& deferral, Stage stage) noexcept {
+    deferral.insert_before(aside);
+    ++aside_count;
+    deferral.enter(stage);
+  }
+
+  Alarms<Brief> alarms;
+  Mutex mutex;
+
+  // Under the mutex:
+  Closure closure = Closure::none;
+  Ring aside;  ///< the frozen and the conditional
+  std::size_t aside_count = 0;
+  Ring releasers;
+  Timers timers;
+};
+
+/// Holds the lock of a node's agenda. On the way out, it finds someone to wake for a timer that has come first.
+class LockedAgenda {
+ public:
+  /// A `debtor` is a worker of that node between two tasks. It sees to that itself, unless it finds more work.
+  LockedAgenda(Core& core, Node& node, Worker* debtor = nullptr) noexcept;
+  LockedAgenda(const LockedAgenda&) = delete;
+  LockedAgenda& operator=(const LockedAgenda&) = delete;
+  ~LockedAgenda();
+
+  Agenda* operator->() const noexcept { return &agenda_; }
+  Agenda& operator*() const noexcept { return agenda_; }
+
+ private:
+  Core& core_;
+  Node& node_;
+  Agenda& agenda_;
+  Worker* debtor_;
+};
+
+/// Wakes a worker to keep watch over the node's timers, or else the supervisor.
+void call_for_watch(Core& core, Node& node) noexcept;
+/// Does nothing unless they are `unwatched`.
+void hand_watch_to_supervisor(Core& core, Node& node) noexcept;
+
+}  // namespace anear::detail

@@ -1,0 +1,110 @@
+#include "deferred/trigger.hpp"
+
+#include "deferred/deferred.hpp"
+#include "tasks/chore.hpp"
+#include "tasks/ending.hpp"
+
+#include <anear/conditions.hpp>
+
+namespace anear::detail {
+
+Verdict Trigger::enlist(Brief& brief) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (verdict_ == Verdict::none) brief.at_trigger.insert_before(waiting_);
+  return verdict_;
+}
+
+void Trigger::delist(Brief& brief) noexcept {
+  const std::lock_guard lock(mutex_);
+  brief.at_trigger.unlink();
+}
+
+bool Trigger::is_met() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return verdict_ == Verdict::met;
+}
+
+void Trigger::give(Verdict verdict) noexcept {
+  std::unique_lock lock(mutex_);
+  if (verdict_ != Verdict::none || (verdict == Verdict::met && --expected_ > 0)) return;
+  verdict_ = verdict;
+  Ring released;  // a reset must not hold these back
+  released.take_all_of(waiting_);
+  while (Ring* link = released.first()) {
+    link->unlink();
+    TaskRecord& task = BriefLink::of(*link).task;
+    task.completion.hold();
+    lock.unlock();
+    release_deferred(task, verdict);
+    let_go(task);
+    lock.lock();
+  }
+}
+
+void Trigger::expect() noexcept {
+  const std::lock_guard lock(mutex_);
+  ++expected_;
+}
+
+void Trigger::reset() noexcept {
+  const std::lock_guard lock(mutex_);
+  verdict_ = Verdict::none;
+  expected_ = 1;
+}
+
+namespace {
+
+std::uint64_t nodes_needed_by(const TaskRecord& task) noexcept {
+  if (task.completion.ended()) return 0;
+  const std::uint64_t own = task.bound() ? bit_of_node(SlotPool::of(&task).home.node) : 0;
+  const Brief* brief = task.form == Form::deferred ? Deferral::of(task).brief.get() : nullptr;
+  return brief != nullptr ? brief->needed_nodes : own;
+}
+
+}  // namespace
+}  // namespace anear::detail
+
+namespace anear {
+
+using detail::Trigger;
+using detail::Verdict;
+
+struct Event::Owner {
+  Owner() = default;
+  Owner(const Owner&) = delete;
+  Owner& operator=(const Owner&) = delete;
+  ~Owner() { trigger->give(Verdict::failed); }
+
+  const std::shared_ptr<Trigger> trigger = std::make_shared<Trigger>();
+};
+
+Event::Event() : owner_(std::make_shared<Owner>()) {}
+
+const std::shared_ptr<Trigger>& Event::trigger() const noexcept { return owner_->trigger; }
+
+void Event::set() const {
+  std::shared_ptr(trigger())->give(Verdict::met);  // a task that it releases may destroy this event
+}
+
+void Event::reset() const { trigger()->reset(); }
+
+bool Event::is_set() const { return trigger()->is_met(); }
+
+std::shared_ptr<Trigger> Dependencies::open() { return std::make_shared<Trigger>(); }
+
+void Dependencies::add(detail::TaskRecord& task) {
+  using Edge = std::shared_ptr<Trigger>;
+  detail::Observer& observer = detail::allocate_observer(task);
+  observer.storage.emplace<Edge>(trigger_);
+  observer.notify = [](detail::Observer& self, std::error_code code) {
+    self.storage.get<Edge>()->give(code ? Verdict::failed : Verdict::met);
+    self.storage.destroy<Edge>();
+  };
+  trigger_->needed_nodes |= detail::nodes_needed_by(task);
+  trigger_->expect();
+  detail::attach_silent_observer(task, observer);
+}
+
+void Dependencies::close() noexcept { trigger_->give(Verdict::met); }
+
+}  // namespace anear

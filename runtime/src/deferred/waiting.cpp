@@ -1,0 +1,263 @@
+// How a deferred task comes to wait, and the ways out: its time, its trigger, a stop and a shutdown.
+#include "core/core.hpp"
+#include "deferred/steps.hpp"
+#include "deferred/trigger.hpp"
+#include "tasks/chore.hpp"
+#include "tasks/ending.hpp"
+#include "tasks/stopping.hpp"
+
+namespace anear::detail {
+namespace {
+
+bool is_ruled_out(const Deferral& deferral, Closure closure) noexcept {
+  if (closure != Closure::draining) return closure == Closure::all;
+  const Brief* brief = deferral.brief.get();
+  if (brief == nullptr || is_periodic(deferral)) return true;
+  return brief->round ? brief->round->full_since == never : brief->kind != Schedule::Kind::dependencies;
+}
+
+Errc reason_not_to_wait(const Agenda& agenda, const Deferral& deferral) noexcept {
+  if (!deferral.stop_reason.good()) return deferral.stop_reason.errc();
+  return is_ruled_out(deferral, agenda.closure) ? Errc::shutting_down : no_reason;
+}
+
+void arm(Agenda& agenda, Deferral& deferral, Nanos delay, TimePoint now) noexcept {
+  if (deferral.brief && deferral.brief->pausers != 0) {
+    deferral.due = TimePoint(delay);
+    agenda.set_aside(deferral, Stage::frozen);
+  } else {
+    agenda.timers.insert(deferral, delay, now);
+    deferral.enter(Stage::timed);
+  }
+}
+
+/// An endless wait stays so.
+Nanos time_until(TimePoint due, TimePoint now) noexcept { return due == never ? Nanos::max() : between(now, due); }
+
+void note_stop(Deferral& deferral, Errc reason) noexcept {
+  if (deferral.stop_reason.good()) deferral.stop_reason = reason;
+  if (deferral.has_attempt()) deferral.attempt->extras()->mark_stopped(reason);
+}
+
+Errc reason_to_stop(Core& core, TaskRecord& task) noexcept {
+  const std::lock_guard lock(core.home_of(task).agenda.mutex);
+  return Deferral::of(task).stop_reason.errc();
+}
+
+void poll(Core& core, TaskRecord& task, Brief& brief) noexcept {
+  bool holds = false;
+  std::exception_ptr thrown;
+  try {
+    holds = brief.predicate();
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  if (thrown) {
+    end_round(core, task, {Errc::task_failed, true}, std::move(thrown));
+  } else if (holds) {
+    launch(core, task);
+  } else {
+    wait_for_time(core, task, brief.interval, core.now());
+  }
+}
+
+void follow_verdict(Core& core, TaskRecord& task, Verdict verdict) noexcept {
+  if (verdict == Verdict::met) {
+    launch(core, task);
+  } else {
+    const Errc reason = reason_to_stop(core, task);
+    give_up(core, task, reason != no_reason ? reason : Errc::dependency_failed);
+  }
+}
+
+Agenda::Releaser* releaser_of_this_thread(Agenda& agenda) noexcept {
+  for (Ring* link = &agenda.releasers.following(); link != &agenda.releasers; link = &link->following()) {
+    auto* releaser = static_cast<Agenda::Releaser*>(link);
+    if (releaser->thread == std::this_thread::get_id()) return releaser;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void wait_for_time(Core& core, TaskRecord& task, Nanos delay, TimePoint now, Worker* debtor) noexcept {
+  Deferral& deferral = Deferral::of(task);
+  Errc reason = no_reason;
+  {
+    const LockedAgenda agenda(core, core.home_of(task), debtor);
+    reason = reason_not_to_wait(*agenda, deferral);
+    if (reason == no_reason) arm(*agenda, deferral, delay, now);
+  }
+  if (reason != no_reason) give_up(core, task, reason, debtor);
+}
+
+void wait_for_tick(Core& core, TaskRecord& task, Worker* debtor) noexcept {
+  Deferral& deferral = Deferral::of(task);
+  Brief& brief = *deferral.brief;
+  Errc reason = no_reason;
+  {
+    const LockedAgenda agenda(core, core.home_of(task), debtor);
+    const TimePoint now = core.now();
+    const TimePoint own_now = brief.own_time.read(agenda->timers.read(now));
+    if (!brief.cadence) brief.cadence.emplace(own_now, brief.interval, brief.missed);
+    brief.cadence->finish(own_now);
+    reason = reason_not_to_wait(*agenda, deferral);
+    if (reason == no_reason) arm(*agenda, deferral, time_until(brief.cadence->due(), own_now), now);
+  }
+  if (reason != no_reason) give_up(core, task, reason);
+}
+
+void wait_for_trigger(Core& core, TaskRecord& task) noexcept {
+  Deferral& deferral = Deferral::of(task);
+  Brief& brief = *deferral.brief;
+  Node& home = core.home_of(task);
+  Verdict verdict = brief.trigger->enlist(brief);
+  std::unique_lock lock(home.agenda.mutex);
+  if (verdict == Verdict::none) verdict = brief.verdict;
+  const Errc reason = reason_not_to_wait(home.agenda, deferral);
+  if (reason == no_reason && verdict == Verdict::none) {
+    home.agenda.set_aside(deferral, Stage::conditional);
+    return;
+  }
+  const Chore chore(core, home);  // under the lock, so that a shutdown which has not closed the agenda waits for it
+  lock.unlock();
+  if (reason != no_reason) {
+    give_up(core, task, reason);
+  } else {
+    follow_verdict(core, task, verdict);
+  }
+}
+
+void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most) noexcept {
+  if (const TimePoint next = node.agenda.timers.next(); next > now || next == never) return;
+  const Chore chore(core, node);
+  for (std::size_t fired = 0; fired < most; ++fired) {
+    Deferral* deferral = nullptr;
+    {
+      const LockedAgenda agenda(core, node);
+      if (fired == 0) most = std::min(most, agenda->timers.size() + 1);  // a tick that is refused may be due again
+      deferral = static_cast<Deferral*>(agenda->timers.take_due(now));
+      if (deferral == nullptr) return;
+      deferral->enter(Stage::held);
+    }
+    if (Brief* brief = deferral->brief.get(); brief != nullptr && brief->predicate && !brief->round) {
+      poll(core, deferral->task(), *brief);
+    } else {
+      launch(core, deferral->task());
+    }
+  }
+}
+
+void release_deferred(TaskRecord& task, Verdict verdict) noexcept {
+  const CoreOf core(task);
+  if (!core) return;
+  Node& home = core->home_of(task);
+  Deferral& deferral = Deferral::of(task);
+  const Chore chore(*core, home);
+  std::unique_lock lock(home.agenda.mutex);
+  deferral.brief->verdict = verdict;
+  if (deferral.stage != Stage::conditional) return;
+  home.agenda.take(deferral);
+  if (Agenda::Releaser* outer = releaser_of_this_thread(home.agenda)) {
+    deferral.insert_before(outer->backlog);
+    return;
+  }
+  Agenda::Releaser releaser;
+  releaser.insert_before(home.agenda.releasers);
+  lock.unlock();
+  for (Deferral* next = &deferral; next != nullptr; next = static_cast<Deferral*>(releaser.backlog.first())) {
+    next->unlink();
+    follow_verdict(*core, next->task(), next->brief->verdict);
+  }
+  lock.lock();
+  releaser.unlink();
+}
+
+void mark_deferred_stopped(Core& core, TaskRecord& task, Errc reason) noexcept {
+  const std::lock_guard lock(core.home_of(task).agenda.mutex);
+  note_stop(Deferral::of(task), reason);
+}
+
+void stop_deferred(Core& core, TaskRecord& task, Errc reason) noexcept {
+  Node& home = core.home_of(task);
+  Deferral& deferral = Deferral::of(task);
+  std::unique_lock lock(home.agenda.mutex);
+  note_stop(deferral, reason);
+  reason = deferral.stop_reason.errc();
+  if (deferral.is_waiting()) {
+    home.agenda.take(deferral);
+    const Chore chore(core, home);
+    lock.unlock();
+    give_up(core, task, reason);
+  } else if (deferral.stage == Stage::active) {
+    TaskRecord& attempt = *deferral.attempt;
+    attempt.completion.hold();
+    lock.unlock();
+    stop_task(core, attempt, reason);
+    let_go(attempt);
+  }
+}
+
+void fire_deferred_alarms(Core& core, Node& node, TimePoint now) noexcept {
+  Errc reason = no_reason;
+  const auto take = [&](const Brief& brief) {
+    reason = brief.due == brief.timeout_at ? Errc::timed_out : Errc::deadline_expired;
+    brief.task.completion.hold();
+    return never;
+  };
+  while (const Brief* brief = node.agenda.alarms.take_due(now, take)) {
+    TaskRecord& task = brief->task;
+    std::unique_lock lock(node.agenda.mutex);
+    const bool has_own_alarm = Deferral::of(task).has_attempt();
+    lock.unlock();
+    if (!has_own_alarm) stop_deferred(core, task, reason);
+    let_go(task);
+  }
+}
+
+void set_timer_paused(Core& core, TaskRecord& task, Pauser pauser, bool paused) noexcept {
+  Deferral& deferral = Deferral::of(task);
+  Brief& brief = *deferral.brief;
+  const LockedAgenda agenda(core, core.home_of(task));
+  if (paused && agenda->closure != Closure::none) return;
+  const auto bit = static_cast<std::uint8_t>(pauser);
+  brief.pausers = static_cast<std::uint8_t>(paused ? brief.pausers | bit : brief.pausers & ~bit);
+  const bool freezes = brief.pausers != 0;
+  const TimePoint now = core.now();
+  const TimePoint reading = agenda->timers.read(now);
+  brief.own_time.set_stopped(freezes, reading);
+  if (deferral.stage != (freezes ? Stage::timed : Stage::frozen)) return;
+  agenda->take(deferral);
+  arm(*agenda, deferral, freezes ? time_until(deferral.due, reading) : deferral.due.time_since_epoch(), now);
+}
+
+void close_agendas(Core& core, Closure closure) noexcept {
+  // All are taken before any ends, so that none fails for want of another.
+  const Chore chore(core, *core.nodes.front());
+  Ring doomed;
+  for (const auto& node : core.nodes) {
+    const LockedAgenda agenda(core, *node);
+    agenda->closure = std::max(agenda->closure, closure);
+    Ring waiting;
+    while (Timer* timer = agenda->timers.take_any()) timer->insert_before(waiting);
+    waiting.take_all_of(agenda->aside);
+    agenda->aside_count = 0;
+    while (auto* deferral = static_cast<Deferral*>(waiting.first())) {
+      deferral->unlink();
+      if (is_ruled_out(*deferral, agenda->closure)) {
+        deferral->enter(Stage::held);
+        deferral->insert_before(doomed);
+      } else if (deferral->stage == Stage::conditional) {
+        agenda->set_aside(*deferral, Stage::conditional);
+      } else {
+        arm(*agenda, *deferral, {}, core.now());
+      }
+    }
+  }
+  while (auto* deferral = static_cast<Deferral*>(doomed.first())) {
+    deferral->unlink();
+    give_up(core, deferral->task(), Errc::shutting_down);
+  }
+}
+
+}  // namespace anear::detail

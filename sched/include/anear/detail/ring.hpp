@@ -1,0 +1,51 @@
+// A circular list whose links live in its items.
+#pragma once
+
+#include <utility>
+
+namespace anear::detail {
+
+/// A link. On its own it is the head of an empty list.
+class Ring {
+ public:
+  Ring() = default;
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+  ~Ring() = default;
+
+  // Null if the list is empty.
+  [[nodiscard]] Ring* first() const noexcept { return next_ != this ? next_ : nullptr; }
+  [[nodiscard]] Ring* last() const noexcept { return previous_ != this ? previous_ : nullptr; }
+
+  [[nodiscard]] Ring& following() const noexcept { return *next_; }
+
+  /// Takes the place just before `other`.
+  void insert_before(Ring& other) noexcept {
+    next_ = &other;
+    previous_ = std::exchange(other.previous_, this);
+    previous_->next_ = this;
+  }
+
+  /// Harmless for a link that is in no list.
+  void unlink() noexcept {
+    next_->previous_ = previous_;
+    previous_->next_ = next_;
+    next_ = previous_ = this;
+  }
+
+  /// For a head: moves the items of `other` to its own end.
+  void take_all_of(Ring& other) noexcept {
+    if (other.next_ == &other) return;
+    other.next_->previous_ = previous_;
+    previous_->next_ = other.next_;
+    previous_ = other.previous_;
+    previous_->next_ = this;
+    other.next_ = other.previous_ = &other;
+  }
+
+ private:
+  Ring* next_ = this;
+  Ring* previous_ = this;
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,123 @@
+#include <anear/detail/timer_wheel.hpp>
+
+#include "support/extremes.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <deque>
+#include <map>
+
+namespace anear::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The wheel beside a sorted map, which keeps equal times in the order of their insertion.
+class WheelAndMap {
+ public:
+  explicit WheelAndMap(TimePoint start) : now_(start) {}
+
+  [[nodiscard]] TimePoint now() const { return now_; }
+
+  void insert(TimePoint due) {
+    Timer& timer = timers_.emplace_back();
+    timer.due = due;
+    wheel_->insert(timer, now_);
+    RC_ASSERT(timer.due == due || (due < timer.due && timer.due <= now_));
+    model_.emplace(timer.due, &timer);
+  }
+
+  void erase_near(TimePoint due) {
+    if (const auto found = model_.lower_bound(due); found != model_.end()) {
+      wheel_->erase(*found->second);
+      model_.erase(found);
+    }
+  }
+
+  void move_to(TimePoint time, std::size_t most) {
+    now_ = std::clamp(time, now_, never - 1ns);
+    for (; most > 0; --most) {
+      const bool is_due = !model_.empty() && model_.begin()->first <= now_;
+      RC_ASSERT(model_.empty() || wheel_->next() <= model_.begin()->first);
+      RC_ASSERT(wheel_->take_due(now_) == (is_due ? model_.begin()->second : nullptr));
+      if (!is_due) break;
+      model_.erase(model_.begin());
+    }
+    RC_ASSERT(wheel_->size() == model_.size());
+  }
+
+  /// As a tickless sleeper would. It must come to an end.
+  void follow_to_the_end() {
+    for (std::size_t wakes = 0; wheel_->next() != never; ++wakes) {
+      RC_ASSERT(wakes < 2 * timers_.size() + 100);
+      move_to(wheel_->next(), SIZE_MAX);
+    }
+    RC_ASSERT(model_.empty() || model_.begin()->first == never);
+  }
+
+ private:
+  TimePoint now_;
+  std::deque<Timer> timers_;
+  std::unique_ptr<TimerWheel> wheel_ = std::make_unique<TimerWheel>();
+  std::multimap<TimePoint, Timer*> model_;
+};
+
+RC_GTEST_PROP(TimerWheel, BehavesAsASortedMap, (std::uint64_t seed)) {
+  std::mt19937_64 random(seed);
+  const auto bits = static_cast<unsigned>(1 + random() % 62);
+  WheelAndMap twins{TimePoint(std::min(test::any_span(random, 63), Nanos::max() - 1ns))};
+  // A few favourite times make crowds, and equals on different levels.
+  std::array<TimePoint, 3> favourites{};
+  for (TimePoint& favourite : favourites) favourite = later(twins.now(), test::any_span(random, bits));
+  for (int step = 0; step < 4000; ++step) {
+    const std::uint64_t dice = random() % 100;
+    if (dice < 40) {
+      twins.insert(favourites.at(random() % favourites.size()));
+    } else if (dice < 70) {
+      twins.insert(later(twins.now(), test::any_span(random, bits)));
+    } else if (dice < 80) {
+      twins.erase_near(later(twins.now(), test::any_span(random, bits)));
+    } else {
+      const Nanos span(static_cast<std::int64_t>(random() >> (64 - bits) >> 9) + static_cast<std::int64_t>(dice % 2));
+      twins.move_to(later(twins.now(), span), dice < 90 ? 2 : SIZE_MAX);
+    }
+  }
+  twins.follow_to_the_end();
+}
+
+TEST(TimerWheel, WakesOnceForALoneTimerHoweverFar) {
+  const auto wheel = std::make_unique<TimerWheel>();
+  Timer timer;
+  timer.due = TimePoint(1000h + 1ns);
+  wheel->insert(timer, {});
+  EXPECT_EQ(wheel->next(), timer.due);
+  EXPECT_EQ(wheel->take_due(timer.due - 1ns), nullptr);
+  EXPECT_EQ(wheel->take_due(timer.due), &timer);
+  EXPECT_EQ(wheel->take_due(timer.due), nullptr);
+  EXPECT_EQ(wheel->next(), never);
+}
+
+TEST(TimerWheel, SortsACrowdInBatchesBeforeItsTime) {
+  const auto wheel = std::make_unique<TimerWheel>();
+  std::vector<Timer> timers(20'000);
+  std::mt19937_64 random(1);
+  for (Timer& timer : timers) {
+    timer.due = TimePoint(1h + Nanos(random() % 1'000'000'000));
+    wheel->insert(timer, {});
+  }
+  std::vector<std::uint16_t> buckets(timers.size());
+  while (wheel->next() < TimePoint(1h)) {
+    std::ranges::transform(timers, buckets.begin(), &Timer::bucket);
+    ASSERT_EQ(wheel->take_due(wheel->next()), nullptr);
+    std::size_t moved = 0;
+    for (std::size_t index = 0; index < timers.size(); ++index)
+      moved += timers[index].bucket != buckets[index] ? 1U : 0U;
+    ASSERT_LE(moved, 64U);
+  }
+  const std::uint16_t first = std::ranges::min_element(timers, {}, &Timer::due)->bucket;
+  EXPECT_LE(std::ranges::count(timers, first, &Timer::bucket), 512);
+}
+
+}  // namespace
+}  // namespace anear::detail
