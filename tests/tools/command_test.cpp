@@ -94,7 +94,7 @@ TEST_F(Command, BadOptionsGetOneLine) {
   expect_refusal("anear run --seconds 0", "--seconds");
   expect_refusal("anear run --workers -1", "--workers");
   expect_refusal("anear run missing.toml", "missing.toml cannot be read");
-  expect_refusal("anear run /dev/zero", "over the limit of 1024 KiB");
+  expect_refusal("anear run /dev/zero", "over the limit of 1 MiB");
   expect_refusal("anear topology --from missing.xml", "missing.xml cannot be read");
   expect_refusal("anear topology --from 'node:x'", "not a synthetic topology");
 }

@@ -14,12 +14,12 @@ namespace anear::command {
 class Bodies {
  public:
   /// Opens a connection for each worker and SQL class, and fills a table for each scan, on the nodes of a runtime with
-  /// these options. Throws `BadInput`.
-  Bodies(const Workload& workload, const Options& options);
+  /// these options. A dry run only checks that the tables fit. Throws `BadInput`.
+  Bodies(const Workload& workload, const Options& options, bool dry_run);
 
-  /// Call inside a task. The seed decides the cost or the parameters. A body that runs on several workers returns
-  /// their time in all, and throws `Stopped` at its deadline.
-  std::optional<Nanos> run(std::size_t task_class, std::uint64_t seed);
+  /// Call inside a task. A body that runs on several workers returns their time in all, and throws `Stopped` at its
+  /// deadline.
+  std::optional<Nanos> run(const Arrival& task);
 
  private:
   const Workload& workload_;

@@ -17,7 +17,7 @@ constexpr const char* title = "the built-in database mix";
 
 }  // namespace
 
-BuiltinMix::TemporaryDirectory::TemporaryDirectory() {
+BuiltinDatabase::TemporaryDirectory::TemporaryDirectory() {
   std::error_code error;
   std::string pattern = std::filesystem::temp_directory_path(error) / "anear-XXXXXX";
   if (error || mkdtemp(pattern.data()) == nullptr) {
@@ -26,12 +26,12 @@ BuiltinMix::TemporaryDirectory::TemporaryDirectory() {
   path = pattern;
 }
 
-BuiltinMix::TemporaryDirectory::~TemporaryDirectory() {
+BuiltinDatabase::TemporaryDirectory::~TemporaryDirectory() {
   std::error_code ignored;
   std::filesystem::remove_all(path, ignored);
 }
 
-BuiltinMix::BuiltinMix() {
+BuiltinDatabase::BuiltinDatabase() {
   std::ofstream(database_).close();
   const auto execute = [this](const char* statement, const std::vector<std::int64_t>& values) {
     const SqlBody body{database_, statement, std::vector<SqlBody::Range>(values.size()), true};
@@ -44,12 +44,18 @@ BuiltinMix::BuiltinMix() {
       {orders});
 }
 
-Workload BuiltinMix::workload() const {
-  const SqlBody lookup{database_, "SELECT customer, amount, note FROM orders WHERE id = ?", {{1, orders}}};
-  const SqlBody report{database_,
-                       "SELECT count(*), sum(amount), max(customer) FROM orders WHERE id >= ?1 AND id < ?1 + " +
-                           std::to_string(report_rows),
-                       {{1, orders - report_rows}}};
+Workload builtin_mix(const std::filesystem::path& database) {
+  // The means were measured on a 2 GHz Xeon.
+  const SqlBody lookup{.database = database,
+                       .statement = "SELECT customer, amount, note FROM orders WHERE id = ?",
+                       .parameters = {{1, orders}},
+                       .cost = CpuBody{21us, Distribution::lognormal, 0.3}};
+  const SqlBody report{
+      .database = database,
+      .statement = "SELECT count(*), sum(amount), max(customer) FROM orders WHERE id >= ?1 AND id < ?1 + " +
+                   std::to_string(report_rows),
+      .parameters = {{1, orders - report_rows}},
+      .cost = CpuBody{1300us, Distribution::lognormal, 0.1}};
   return {title,
           {{"lookup", 97, Priority::high, 2ms, lookup, title}, {"report", 3, Priority::low, 50ms, report, title}}};
 }

@@ -4,12 +4,15 @@
 
 namespace anear::command {
 
-/// Point look-ups with tight deadlines among long low-priority reports, on a database that lasts as long as this does.
-class BuiltinMix {
- public:
-  BuiltinMix();
+/// Point look-ups with tight deadlines among long low-priority reports. A simulation needs no database.
+Workload builtin_mix(const std::filesystem::path& database = {});
 
-  [[nodiscard]] Workload workload() const;
+/// It lasts as long as this does.
+class BuiltinDatabase {
+ public:
+  BuiltinDatabase();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return database_; }
 
  private:
   struct TemporaryDirectory {

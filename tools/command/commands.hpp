@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -23,17 +24,27 @@ struct TopologyArguments {
   bool json = false;
 };
 
+/// Of `run` and `simulate`.
 struct RunArguments {
   std::optional<std::string> workload;
+  std::optional<std::string> arrivals;
+  std::optional<std::string> from;
   std::vector<double> loads;
   std::vector<double> rates;
-  double seconds = 20;
+  std::optional<double> seconds;
   std::optional<std::size_t> workers;
+  std::uint64_t seed = 1;
+  bool dry_run = false;
   bool json = false;
 };
 
 int show_topology(const TopologyArguments& arguments);
 int run_workload(const RunArguments& arguments);
+int simulate_workload(const RunArguments& arguments);
+
+inline std::string count_of(std::size_t count, const char* noun) {
+  return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
 
 /// Replaces control characters, so that a user's text cannot break a line or drive the terminal.
 inline std::string printable(std::string text) {

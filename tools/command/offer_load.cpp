@@ -1,11 +1,11 @@
 // One run: open-loop arrivals at a fixed rate. Deadlines and latencies count from the intended arrival, so a slow
 // generator or a full queue hides nothing.
+#include "arrivals.hpp"
 #include "rig.hpp"
 
 #include <anear/anear.hpp>
 
 #include <map>
-#include <random>
 #include <thread>
 
 namespace anear::command {
@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using SteadyClock = std::chrono::steady_clock;
 
-/// A generator that cannot keep up stops this long after the end.
+/// A generator that cannot keep up stops this long after the end, unless it replays a recording.
 constexpr Nanos longest_overrun = 100ms;
 
 class Run {
@@ -26,27 +26,30 @@ class Run {
     for (std::size_t index = 0; index < classes_.size(); ++index) class_named_[classes_[index].name] = index;
   }
 
-  void serve() {
+  void serve(std::uint64_t seed) {
+    const Plan plan = rig_.plan();
+    has_nodes_ =
+        std::ranges::any_of(plan.workers, [&](const auto& worker) { return worker.node != plan.workers[0].node; });
+    Arrivals arrivals(rig_.workload, plan, result_.rate, result_.arrivals_for, seed);
     Runtime runtime(options());
     start_ = SteadyClock::now();
-    generate(runtime);
+    generate(runtime, arrivals);
     arrivals_ended_ = true;
     runtime.shutdown().value();
     result_.stats = runtime.stats();
   }
 
   void sum_up(std::span<const Seconds> mean_costs) {
-    Seconds span = result_.arrivals_for;
-    for (const Worker& worker : workers_) span = std::max(span, worker.last_on_time);
-    result_.workers_time = span * static_cast<double>(workers_.size());
+    Seconds last_on_time{};
+    for (const Worker& worker : workers_) last_on_time = std::max(last_on_time, worker.last_on_time);
     for (std::size_t index = 0; index < classes_.size(); ++index) {
       Outcomes& outcomes = result_.classes[index];
       for (const Worker& worker : workers_) outcomes += worker.classes[index];
       outcomes.evicted = evicted_[index];
       // What an interruption cut short has no fate, and so is left out.
       if (rig_.stopping()) outcomes.offered = outcomes.on_time + outcomes.late + outcomes.refused + outcomes.evicted;
-      outcomes.wanted += mean_costs[index] * static_cast<double>(outcomes.offered - outcomes.ran);
     }
+    result_.close(mean_costs, workers_.size(), last_on_time);
   }
 
  private:
@@ -70,26 +73,18 @@ class Run {
     return options;
   }
 
-  void generate(Runtime& runtime) {
-    std::vector<double> shares;
-    shares.reserve(classes_.size());
-    for (const TaskClass& task_class : classes_) shares.push_back(task_class.share);
-    std::mt19937_64 random(1);  // NOLINT(cert-msc*): both orders must get the same arrivals
-    std::discrete_distribution<std::size_t> pick(shares.begin(), shares.end());
-    std::exponential_distribution<double> gap(result_.rate);
-
+  void generate(Runtime& runtime, Arrivals& arrivals) {
     const TimePoint end = start_ + std::chrono::duration_cast<Nanos>(result_.arrivals_for);
-    for (Seconds offset(gap(random));; offset += Seconds(gap(random))) {
-      const TimePoint arrival = std::min(start_ + std::chrono::duration_cast<Nanos>(offset), end);
-      const TimePoint now = wait_until(arrival);
-      if (arrival == end) return;
-      if (rig_.stopping() || now > end + longest_overrun) {
+    for (;;) {
+      const std::optional<Arrival> arrival = arrivals.next();
+      const TimePoint now = wait_until(arrival ? start_ + arrival->at : end);
+      if (rig_.stopping() || (arrival && now > end + longest_overrun && !rig_.workload.is_recorded())) {
         result_.arrivals_for = now - start_;
         return;
       }
-      result_.generator_lag.add(now - arrival);
-      const std::size_t index = pick(random);
-      submit(runtime, index, arrival, random());
+      if (!arrival) return;
+      result_.generator_lag.add(now - start_ - arrival->at);
+      submit(runtime, *arrival);
     }
   }
 
@@ -103,41 +98,43 @@ class Run {
     }
   }
 
-  void submit(Runtime& runtime, std::size_t index, TimePoint arrival, std::uint64_t seed) {
-    const TaskClass& task_class = classes_[index];
-    const TaskOptions informed{
-        .priority = task_class.priority, .deadline = arrival + task_class.deadline, .name = task_class.name};
-    const auto task = [this, index, arrival, seed] { execute(index, arrival, seed); };
-    ++result_.classes[index].offered;
-    if (!runtime.post(task, is_fifo() ? TaskOptions{} : informed)) ++result_.classes[index].refused;
+  [[nodiscard]] TimePoint deadline_of(const Arrival& task) const {
+    return task.deadline == no_deadline ? TimePoint::max() : start_ + task.at + task.deadline;
   }
 
-  void execute(std::size_t index, TimePoint arrival, std::uint64_t seed) {
+  void submit(Runtime& runtime, const Arrival& task) {
+    const Place place = has_nodes_ ? prefer_node(task.node) : Place();
+    const TaskOptions informed{.priority = task.priority,
+                               .deadline = deadline_of(task),
+                               .place = place,
+                               .name = classes_[task.task_class].name};
+    Outcomes& outcomes = result_.classes[task.task_class];
+    ++outcomes.offered;
+    if (!runtime.post([this, task] { execute(task); }, is_fifo() ? TaskOptions{.place = place} : informed)) {
+      ++outcomes.refused;
+    }
+  }
+
+  void execute(const Arrival& task) {
     Worker& worker = workers_[this_task::worker()];
-    Outcomes& outcomes = worker.classes[index];
-    const TimePoint deadline = arrival + classes_[index].deadline;
+    Outcomes& outcomes = worker.classes[task.task_class];
+    const TimePoint deadline = deadline_of(task);
     const TimePoint started = SteadyClock::now();
     // The backlog of an overloaded FIFO would take several runs to work off, and is late whatever happens.
     const bool written_off = arrivals_ended_ && started > deadline;
     std::optional<Nanos> parallel_time;
     bool cut_short = false;
     try {
-      if (!written_off && !rig_.stopping()) parallel_time = rig_.bodies.run(index, seed);
+      if (!written_off && !rig_.stopping()) parallel_time = rig_.bodies.run(task);
     } catch (const Stopped&) {
       cut_short = true;  // at its deadline, so it is late
     }
     const TimePoint finished = SteadyClock::now();
     if (rig_.stopping() && finished <= deadline) return;
-    outcomes.latency.add(finished - arrival);
-    ++(finished <= deadline ? outcomes.on_time : outcomes.late);
-    if (written_off || cut_short || rig_.stopping()) return;
-    ++outcomes.ran;
-    const Nanos cost = parallel_time.value_or(finished - started);
-    outcomes.wanted += cost;
-    if (finished <= deadline) {
-      outcomes.useful += cost;
-      worker.last_on_time = finished - start_;
-    }
+    std::optional<Nanos> cost;
+    if (!written_off && !cut_short && !rig_.stopping()) cost = parallel_time.value_or(finished - started);
+    outcomes.add_ended(finished - start_ - task.at, finished <= deadline, cost);
+    if (finished <= deadline) worker.last_on_time = finished - start_;
   }
 
   Rig& rig_;
@@ -147,16 +144,17 @@ class Run {
   std::map<std::string_view, std::size_t> class_named_;
   std::vector<std::atomic<std::uint64_t>> evicted_;
   TimePoint start_;
+  bool has_nodes_ = false;  // more than one with workers
   std::atomic<bool> arrivals_ended_{false};
 };
 
 }  // namespace
 
-void offer_load(Rig& rig, std::span<const Seconds> mean_costs, RunResult& run) {
+void offer_load(Rig& rig, const Results& setting, RunResult& run) {
   Run offered(rig, run);
-  offered.serve();
+  offered.serve(setting.seed);
   rig.rethrow_failure();
-  offered.sum_up(mean_costs);
+  offered.sum_up(setting.mean_costs);
 }
 
 }  // namespace anear::command

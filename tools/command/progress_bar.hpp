@@ -14,9 +14,20 @@ namespace anear::command {
 
 class ProgressBar {
  public:
-  explicit ProgressBar(Seconds expected) {
-    if (isatty(STDERR_FILENO) != 0)
-      thread_ = std::jthread([this, expected](const std::stop_token& stop) { draw(expected, stop); });
+  ProgressBar() {
+    if (isatty(STDERR_FILENO) != 0) thread_ = std::jthread([this](const std::stop_token& stop) { draw(stop); });
+  }
+
+  /// The bar follows the clock, and this adds to its length.
+  void expect(Seconds more) {
+    const std::lock_guard lock(mutex_);
+    expected_ += more;
+  }
+
+  /// Or else it is moved by hand.
+  void move_to(double fraction) {
+    const std::lock_guard lock(mutex_);
+    fraction_ = fraction;
   }
 
   void show(std::string label) {
@@ -25,12 +36,13 @@ class ProgressBar {
   }
 
  private:
-  void draw(Seconds expected, const std::stop_token& stop) {
+  void draw(const std::stop_token& stop) {
     constexpr std::size_t width = 30;
     const auto start = std::chrono::steady_clock::now();
     std::condition_variable_any stopped;
     for (std::unique_lock lock(mutex_); !stop.stop_requested();) {
-      const double done = std::min((std::chrono::steady_clock::now() - start) / expected, 0.99);
+      if (expected_.count() > 0) fraction_ = (std::chrono::steady_clock::now() - start) / expected_;
+      const double done = std::min(fraction_, 0.99);
       const std::string line =
           fmt::format("\r[{:<{}}] {:2.0f}%  {}\033[K", std::string(static_cast<std::size_t>(done * width), '#'), width,
                       100 * done, label_);
@@ -44,6 +56,8 @@ class ProgressBar {
 
   std::mutex mutex_;
   std::string label_;
+  Seconds expected_{};
+  double fraction_ = 0;
   std::jthread thread_;
 };
 

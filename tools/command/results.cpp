@@ -2,14 +2,14 @@
 #include "results.hpp"
 
 #include "commands.hpp"
+#include "machine_text.hpp"
+#include "simulator/cost_model.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 namespace anear::command {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 template <typename T>
 Json or_null(const std::optional<T>& value) {
@@ -21,7 +21,8 @@ double microseconds(Seconds time) { return time.count() * 1e6; }
 std::string as_time(std::optional<double> micros) {
   if (!micros) return "-";
   if (*micros < 999.5) return fmt::format("{:.3g} us", *micros);
-  return *micros < 999'500 ? fmt::format("{:.3g} ms", *micros / 1e3) : fmt::format("{:.3g} s", *micros / 1e6);
+  if (*micros < 999'500) return fmt::format("{:.3g} ms", *micros / 1e3);
+  return *micros < 999.5e6 ? fmt::format("{:.3g} s", *micros / 1e6) : fmt::format("{:.0f} s", *micros / 1e6);
 }
 
 /// Nothing if there were none.
@@ -53,18 +54,96 @@ Json to_json(const RunResult& run, const Outcomes& outcomes) {
           {"p999_us", or_null(outcomes.latency.quantile(0.999))}};
 }
 
-void print_heading(const Workload& workload, const Results& results) {
-  fmt::print("Workload:  {}\nWorkers:   {}, with arrivals from {}\n", printable(workload.title), results.workers,
-             results.generator_cpu ? fmt::format("CPU {}", *results.generator_cpu)
-                                   : "a thread that shares their cores, which distorts the figures");
-  if (!results.capacity) return;
-  fmt::print("Capacity:  {:.{}f} tasks a second\n", *results.capacity, *results.capacity < 100 ? 2 : 0);
+/// The priorities and deadlines that a class's tasks have.
+struct Terms {
+  Priority highest = Priority::low;
+  Priority lowest = Priority::critical;
+  Nanos shortest = no_deadline;
+  Nanos longest{};
+
+  void add(Priority priority, Nanos deadline) {
+    *this = {std::min(highest, priority), std::max(lowest, priority), std::min(shortest, deadline),
+             std::max(longest, deadline)};
+  }
+
+  [[nodiscard]] std::string describe() const {
+    const auto range = [](auto first, auto last, auto name) {
+      return first == last ? fmt::format("{}", name(first)) : fmt::format("{} to {}", name(first), name(last));
+    };
+    const auto rank = [](Priority priority) { return priority_names.at(static_cast<std::size_t>(priority)); };
+    const auto time = [](Nanos span) { return span == no_deadline ? "none" : as_time(microseconds(span)); };
+    return fmt::format("{} priority, deadline {}", range(highest, lowest, rank), range(shortest, longest, time));
+  }
+};
+
+void print_classes(const Workload& workload, const Results& results) {
+  std::vector<Terms> terms(workload.classes.size());
+  for (const Arrival& task : workload.recording) terms[task.task_class].add(task.priority, task.deadline);
   for (std::size_t index = 0; index < workload.classes.size(); ++index) {
     const TaskClass& task_class = workload.classes[index];
-    fmt::print("  {}: {:.3g}% of arrivals, {} priority, deadline {}, takes {}\n", printable(task_class.name),
-               100 * workload.fraction(task_class), priority_names.at(static_cast<std::size_t>(task_class.priority)),
-               as_time(microseconds(task_class.deadline)), as_time(microseconds(results.mean_costs[index])));
+    if (!workload.is_recorded()) terms[index].add(task_class.priority, task_class.deadline);
+    fmt::print("  {}: {:.3g}% of arrivals, {}{}\n", printable(task_class.name), 100 * workload.fraction(task_class),
+               terms[index].describe(),
+               results.capacity ? ", takes " + as_time(microseconds(results.mean_costs[index])) : "");
   }
+}
+
+void print_heading(const Workload& workload, const Results& results) {
+  fmt::print("Workload:  {}", printable(workload.title));
+  if (workload.is_recorded()) {
+    fmt::print(", {} over {}", count_of(workload.recording.size(), "arrival"),
+               as_time(microseconds(workload.recording.back().at)));
+  }
+  fmt::print("\nWorkers:   {}, ", results.plan.workers.size());
+  if (results.simulated) {
+    fmt::print("simulated with seed {} on {}\n", results.seed, size_of(results.topology));
+  } else {
+    fmt::print("with arrivals from {}\n", results.generator_cpu
+                                              ? fmt::format("CPU {}", *results.generator_cpu)
+                                              : "a thread that shares their cores, which distorts the figures");
+  }
+  if (results.capacity) {
+    fmt::print("Capacity:  {:.{}f} tasks a second\n", *results.capacity, *results.capacity < 100 ? 2 : 0);
+  } else {
+    fmt::print("Capacity:  not measured\n");
+  }
+  print_classes(workload, results);
+}
+
+std::string title_of(const RunResult& run) {
+  return fmt::format("{}{} for {:.2f} s", run.load > 0 ? fmt::format("Load {:.4g}x: ", run.load) : "",
+                     run.rate > 0 ? fmt::format("{:.6g} arrivals a second", run.rate) : "arrivals",
+                     run.arrivals_for.count());
+}
+
+void print_dry_run(const Results& results) {
+  fmt::print("\nRuns, each under anear's order and a FIFO\n");
+  for (const RunResult& run : results.runs) {
+    if (run.order != Order::fifo) fmt::print("  {}\n", title_of(run));
+  }
+  if (results.simulated) fmt::print("\n{}", simulator::describe_cost_model());
+  fmt::print("\n");
+  print_plan(results.topology, results.plan);
+  fmt::print("\nDry run: the input is in order, and nothing was run.\n");
+}
+
+Json to_json(const Workload& workload, const RunResult& run, bool dry_run) {
+  const auto if_known = [](double figure) { return figure > 0 ? Json(figure) : Json(); };
+  Json json{{"load", if_known(run.load)},
+            {"order", run.order == Order::fifo ? "fifo" : "priority_then_deadline"},
+            {"rate", if_known(run.rate)},
+            {"seconds", run.arrivals_for.count()}};
+  if (dry_run) return json;
+  json["generator_lag_p99_us"] = or_null(run.generator_lag.quantile(0.99));
+  json["local_morsels"] = or_null(local_share(run.stats.morsels_local, run.stats.morsels_remote));
+  json["local_steals"] = or_null(local_share(run.stats.steals_local, run.stats.steals_remote));
+  json.update(to_json(run, run.total()));
+  for (std::size_t index = 0; index < run.classes.size(); ++index) {
+    Json of_class{{"name", workload.classes[index].name}};
+    of_class.update(to_json(run, run.classes[index]));
+    json["classes"].push_back(std::move(of_class));
+  }
+  return json;
 }
 
 void print_run(const Workload& workload, const RunResult& run) {
@@ -82,8 +161,8 @@ void print_run(const Workload& workload, const RunResult& run) {
                as_time(outcomes.latency.quantile(0.999)));
   };
   if (run.order != Order::fifo) {
-    fmt::print("\nLoad {:.4g}x: {:.6g} arrivals a second for {:.2f} s, sent up to {} late (p99)\n", run.load, run.rate,
-               run.arrivals_for.count(), as_time(run.generator_lag.quantile(0.99)));
+    const std::optional<double> lag = run.generator_lag.quantile(0.99);
+    fmt::print("\n{}{}\n", title_of(run), lag ? fmt::format(", sent up to {} late (p99)", as_time(lag)) : "");
     print_line("order", "class", "offered", "on time", "late", "refused", "evicted", "goodput", "p50", "p99", "p99.9");
   }
   for (std::size_t index = 0; index < run.classes.size(); ++index)
@@ -96,39 +175,33 @@ void print_run(const Workload& workload, const RunResult& run) {
 
 void print_table(const Workload& workload, const Results& results) {
   print_heading(workload, results);
+  if (results.dry_run) {
+    print_dry_run(results);
+    return;
+  }
   for (const RunResult& run : results.runs) print_run(workload, run);
   if (!results.runs.empty()) {
     fmt::print(
         "\nGoodput: time spent on tasks that met their deadline, over the work offered or the workers' time if "
         "less.\n");
   }
-  if (results.interrupted) fmt::print("Interrupted: this is what was measured so far.\n");
+  if (results.simulated) fmt::print("Every figure is simulated. --dry-run shows the cost model.\n");
+  if (results.interrupted) fmt::print("Interrupted: these are the figures so far.\n");
 }
 
 void print_json(const Workload& workload, const Results& results) {
   Json json{{"version", 1},
             {"workload", workload.title},
-            {"workers", results.workers},
+            {"simulated", results.simulated},
+            {"dry_run", results.dry_run},
+            {"seed", results.seed},
+            {"workers", results.plan.workers.size()},
             {"generator_cpu", or_null(results.generator_cpu)},
             {"capacity", or_null(results.capacity)},
             {"interrupted", results.interrupted},
             {"runs", Json::array()}};
-  for (const RunResult& run : results.runs) {
-    Json entry{{"load", run.load},
-               {"order", run.order == Order::fifo ? "fifo" : "priority_then_deadline"},
-               {"rate", run.rate},
-               {"seconds", run.arrivals_for.count()},
-               {"generator_lag_p99_us", or_null(run.generator_lag.quantile(0.99))},
-               {"local_morsels", or_null(local_share(run.stats.morsels_local, run.stats.morsels_remote))},
-               {"local_steals", or_null(local_share(run.stats.steals_local, run.stats.steals_remote))}};
-    entry.update(to_json(run, run.total()));
-    for (std::size_t index = 0; index < run.classes.size(); ++index) {
-      Json of_class{{"name", workload.classes[index].name}};
-      of_class.update(to_json(run, run.classes[index]));
-      entry["classes"].push_back(std::move(of_class));
-    }
-    json["runs"].push_back(std::move(entry));
-  }
+  for (const RunResult& run : results.runs) json["runs"].push_back(to_json(workload, run, results.dry_run));
+  if (results.dry_run) json["topology"] = plan_as_json(results.topology, results.plan);
   fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));  // a path need not be UTF-8
 }
 

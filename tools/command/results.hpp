@@ -1,9 +1,10 @@
-// What a run of a workload measured.
+// What the runs of a workload measured, or simulated.
 #pragma once
 
 #include "workload.hpp"
 
 #include <anear/stats.hpp>
+#include <anear/topology.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -11,8 +12,6 @@
 #include <vector>
 
 namespace anear::command {
-
-using Seconds = std::chrono::duration<double>;
 
 /// Times in buckets that are 1% wide.
 class Histogram {
@@ -61,6 +60,16 @@ struct alignas(128) Outcomes {
   Seconds wanted{};  ///< that of all, with the mean for each that did not run
   Histogram latency;
 
+  /// For a task that is on time or late. It has a `cost` if it ran to its end.
+  void add_ended(Nanos its_latency, bool is_on_time, std::optional<Nanos> cost) {
+    latency.add(its_latency);
+    ++(is_on_time ? on_time : late);
+    if (!cost) return;
+    ++ran;
+    wanted += *cost;
+    if (is_on_time) useful += *cost;
+  }
+
   Outcomes& operator+=(const Outcomes& other) {
     offered += other.offered;
     on_time += other.on_time;
@@ -85,6 +94,14 @@ struct RunResult {
   std::vector<Outcomes> classes{};
   Stats stats{};
 
+  /// Once every task has its fate.
+  void close(std::span<const Seconds> mean_costs, std::size_t workers, Seconds last_on_time) {
+    workers_time = std::max(arrivals_for, last_on_time) * static_cast<double>(workers);
+    for (std::size_t index = 0; index < classes.size(); ++index) {
+      classes[index].wanted += mean_costs[index] * static_cast<double>(classes[index].offered - classes[index].ran);
+    }
+  }
+
   [[nodiscard]] Outcomes total() const {
     Outcomes sum;
     for (const Outcomes& outcomes : classes) sum += outcomes;
@@ -99,12 +116,24 @@ struct RunResult {
 };
 
 struct Results {
-  std::size_t workers = 0;
+  Topology topology;
+  Plan plan;
+  std::uint64_t seed = 0;
   std::optional<unsigned> generator_cpu{};  ///< if the generator has a core of its own
   std::optional<double> capacity{};         ///< tasks a second
   std::vector<Seconds> mean_costs{};        ///< by class
-  std::vector<RunResult> runs{};
+  std::vector<RunResult> runs{};            ///< in a dry run, as planned. Without a capacity, a load or a rate is zero
+  bool simulated = false;
+  bool dry_run = false;
   bool interrupted = false;
+
+  void derive_capacity(const Workload& workload) {
+    Seconds mean{};
+    for (std::size_t index = 0; index < mean_costs.size(); ++index) {
+      mean += workload.fraction(workload.classes[index]) * mean_costs[index];
+    }
+    capacity = static_cast<double>(plan.workers.size()) / mean.count();
+  }
 };
 
 void print_table(const Workload& workload, const Results& results);

@@ -1,5 +1,6 @@
 #include "rig.hpp"
 
+#include "arrivals.hpp"
 #include "interrupt.hpp"
 
 #include <anear/anear.hpp>
@@ -7,7 +8,6 @@
 #include <fmt/format.h>
 #include <sched.h>
 
-#include <random>
 #include <set>
 
 namespace anear::command {
@@ -22,12 +22,16 @@ bool move_to(unsigned cpu) {
 
 }  // namespace
 
-Rig::Seats Rig::choose_seats(std::optional<std::size_t> workers) {
-  Seats seats;
+std::size_t default_workers(const Topology& topology) {
+  return std::max<std::size_t>(topology.plan().workers.size() - 1, 1);
+}
+
+Rig::Seats Rig::choose_seats(const Topology& topology, std::optional<std::size_t> workers) {
+  Seats seats{topology};
   // The last core of the default plan is the generator's, and its SMT siblings stay empty.
   const Plan by_core = seats.topology.plan();
   const WorkerPlan& spare = by_core.workers.back();
-  seats.workers = workers.value_or(std::max<std::size_t>(by_core.workers.size() - 1, 1));
+  seats.workers = workers.value_or(default_workers(topology));
   std::set<unsigned> others;
   for (const WorkerPlan& worker : seats.topology.plan({.smt = true}).workers) {
     if (worker.core != spare.core) others.insert(worker.cpu);
@@ -39,8 +43,8 @@ Rig::Seats Rig::choose_seats(std::optional<std::size_t> workers) {
   return seats;
 }
 
-Rig::Rig(const Workload& tasks, std::optional<std::size_t> workers)
-    : workload(tasks), seats_(choose_seats(workers)), bodies(tasks, options()) {}
+Rig::Rig(const Workload& tasks, const Topology& topology, std::optional<std::size_t> workers, bool dry_run)
+    : workload(tasks), seats_(choose_seats(topology, workers)), bodies(tasks, options(), dry_run) {}
 
 Options Rig::options() {
   const auto keep_first = [this](const TaskError& error) {
@@ -60,7 +64,7 @@ Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
   /// A task that posts its successor, so that the runtime's own cost is counted.
   struct alignas(128) Chain {
     void run() {
-      rig.bodies.run(task_class, random());
+      rig.bodies.run(draw_task(rig.workload, task_class, random));
       ++count;
       elapsed = Clock::now() - start;
       if (elapsed < duration && !rig.stopping()) runtime.post([this] { run(); }).value();
@@ -70,7 +74,7 @@ Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
     Runtime& runtime;
     std::size_t task_class;
     Seconds duration;
-    std::mt19937_64 random;
+    Random random;
     Clock::time_point start = Clock::now();
     Seconds elapsed{};
     double count = 0;
@@ -80,7 +84,7 @@ Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
   {
     Runtime runtime(rig.options());
     for (std::size_t worker = 0; worker < rig.workers(); ++worker) {
-      chains.push_back({rig, runtime, task_class, duration, std::mt19937_64(worker)});
+      chains.push_back({rig, runtime, task_class, duration, Random(worker)});
     }
     for (Chain& chain : chains) runtime.post([&chain] { chain.run(); }).value();
   }

@@ -1,53 +1,58 @@
 // `anear run`: measures the capacity, then each load under both orders.
 #include "builtin_mix.hpp"
-#include "commands.hpp"
+#include "experiment.hpp"
 #include "interrupt.hpp"
 #include "progress_bar.hpp"
 #include "rig.hpp"
+#include "simulator/cost_model.hpp"
 
 namespace anear::command {
 namespace {
 
-constexpr int interrupted_status = 128 + SIGINT;
-constexpr std::size_t most_loads = 64;
-constexpr double capacity_share_of_time = 0.1;
+constexpr double default_seconds = 20;
 
 void measure_capacity(Rig& rig, Seconds duration, Results& results) {
-  const std::vector<TaskClass>& classes = rig.workload.classes;
-  Seconds mean{};
-  for (std::size_t index = 0; index < classes.size(); ++index) {
-    results.mean_costs.push_back(measure_cost(rig, index, duration / static_cast<double>(classes.size())));
-    if (interrupted) return;
-    mean += rig.workload.fraction(classes[index]) * results.mean_costs.back();
+  const std::size_t classes = rig.workload.classes.size();
+  for (std::size_t index = 0; index < classes && !interrupted; ++index) {
+    results.mean_costs.push_back(measure_cost(rig, index, duration / static_cast<double>(classes)));
   }
-  results.capacity = static_cast<double>(rig.workers()) / mean.count();
+  if (!interrupted) results.derive_capacity(rig.workload);
 }
 
-std::vector<RunResult> plan_runs(const RunArguments& arguments, double capacity, Seconds duration) {
-  const bool by_default = arguments.loads.empty() && arguments.rates.empty();
-  std::vector<RunResult> runs;
-  const auto add = [&](double load, double rate) {
-    for (const Order order : {Order::priority_then_deadline, Order::fifo}) runs.push_back({load, rate, order});
-  };
-  for (const double load : by_default ? std::vector{0.5, 1.0, 2.0, 4.0} : arguments.loads) add(load, load * capacity);
-  for (const double rate : arguments.rates) add(rate / capacity, rate);
-  for (RunResult& run : runs) run.arrivals_for = duration / static_cast<double>(runs.size());
-  return runs;
+void take_recorded_capacity(const Workload& workload, Results& results) {
+  for (const TaskClass& task_class : workload.classes) {
+    results.mean_costs.emplace_back(std::get<CpuBody>(task_class.body).mean + simulator::dispatch_time);
+  }
+  results.derive_capacity(workload);
 }
 
-Results measure(const Workload& workload, const RunArguments& arguments) {
-  const Seconds total(arguments.seconds);
-  ProgressBar progress(total);  // first, so that its thread does not inherit the generator's core
-  Rig rig(workload, arguments.workers);
-  Results results{.workers = rig.workers(), .generator_cpu = rig.generator_cpu()};
+Results measure(const Workload& workload, const Topology& topology, const RunArguments& arguments) {
+  ProgressBar progress;  // first, so that its thread does not inherit the generator's core
+  Rig rig(workload, topology, arguments.workers, arguments.dry_run);
+  Results results{
+      .topology = topology, .plan = rig.plan(), .seed = arguments.seed, .generator_cpu = rig.generator_cpu()};
 
-  progress.show("measuring the capacity");
-  measure_capacity(rig, capacity_share_of_time * total, results);
-  if (!results.capacity) return results;
-  for (RunResult& run : plan_runs(arguments, *results.capacity, (1 - capacity_share_of_time) * total)) {
+  std::optional<double> seconds = arguments.seconds;
+  if (workload.is_recorded()) {
+    take_recorded_capacity(workload, results);
+  } else {
+    seconds = seconds.value_or(default_seconds);
+    progress.expect(Seconds(*seconds));
+    progress.show("measuring the capacity");
+    if (!arguments.dry_run) measure_capacity(rig, capacity_share_of_time * Seconds(*seconds), results);
+  }
+  std::vector<RunResult> runs = plan_runs(workload, arguments, results.capacity, seconds);
+  if (arguments.dry_run) {
+    results.runs = std::move(runs);
+    return results;
+  }
+  if (workload.is_recorded()) {
+    for (const RunResult& run : runs) progress.expect(run.arrivals_for);
+  }
+  for (RunResult& run : runs) {
     if (interrupted) break;
-    progress.show(fmt::format("load {:.4g}x, {}", run.load, run.order == Order::fifo ? "fifo" : "anear"));
-    offer_load(rig, results.mean_costs, run);
+    progress.show(label_of(run));
+    offer_load(rig, results, run);
     results.runs.push_back(std::move(run));
   }
   return results;
@@ -56,18 +61,13 @@ Results measure(const Workload& workload, const RunArguments& arguments) {
 }  // namespace
 
 int run_workload(const RunArguments& arguments) {
-  if (arguments.loads.size() + arguments.rates.size() > most_loads) {
-    throw BadInput(fmt::format("--load and --rate are given too often: give at most {} in all", most_loads));
-  }
-  std::optional<BuiltinMix> builtin;
-  Workload workload = arguments.workload ? read_workload(*arguments.workload) : Workload{};
+  const Topology topology = Topology::discover();
+  std::optional<BuiltinDatabase> database;
+  std::optional<Workload> workload = read_input(arguments, topology);
   catch_interrupts();
-  if (!arguments.workload) workload = builtin.emplace().workload();
-
-  Results results = measure(workload, arguments);
-  results.interrupted = interrupted;
-  (arguments.json ? print_json : print_table)(workload, results);
-  return results.interrupted ? interrupted_status : 0;
+  if (!workload) workload = builtin_mix(database.emplace().path());
+  Results results = measure(*workload, topology, arguments);
+  return conclude(*workload, results, arguments);
 }
 
 }  // namespace anear::command

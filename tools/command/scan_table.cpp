@@ -22,6 +22,10 @@ std::size_t available_bytes() {
   return SIZE_MAX;
 }
 
+BadInput too_large(const std::string& origin, const std::string& cause) {
+  return BadInput{fmt::format("{}: the table does not fit ({}): lower its size", origin, cause)};
+}
+
 struct Sum {
   std::uint64_t value = 0;
   Nanos time{};
@@ -31,19 +35,19 @@ struct Sum {
 
 }  // namespace
 
-ScanTable::ScanTable(const ScanBody& body, const std::string& origin, const Options& options) {
-  const auto too_large = [&](const std::string& cause) {
-    return BadInput(fmt::format("{}: the table does not fit ({}): lower its size", origin, cause));
-  };
+void ScanTable::check_room(const ScanBody& body, const std::string& origin) {
   if (const std::size_t room = available_bytes(); body.bytes > room) {
-    throw too_large(fmt::format("{} MiB are available", room >> 20));
+    throw too_large(origin, fmt::format("{} MiB are available", room >> 20));
   }
+}
+
+ScanTable::ScanTable(const ScanBody& body, const std::string& origin, const Options& options) {
   Runtime runtime(options);
   try {
     ones_ = {runtime, body.bytes / sizeof(std::uint64_t),
              body.interleaved ? Spread::interleaved() : Spread::partitioned()};
   } catch (const std::bad_alloc& error) {
-    throw too_large(error.what());
+    throw too_large(origin, error.what());
   }
   const auto fill = [](std::span<std::uint64_t> morsel) {
     if (!interrupted) std::ranges::fill(morsel, 1);

@@ -10,7 +10,9 @@ namespace anear::command {
 
 class ScanTable {
  public:
-  /// Fills it, on a runtime with these options. Throws `BadInput`, which starts with `origin`.
+  /// Throws `BadInput`, which starts with `origin`.
+  static void check_room(const ScanBody& body, const std::string& origin);
+  /// Fills it, on a runtime with these options. Throws likewise.
   ScanTable(const ScanBody& body, const std::string& origin, const Options& options);
 
   /// Call inside a task. Sums the table, and returns the time that all workers spent on it.

@@ -12,58 +12,74 @@
 namespace anear::command {
 namespace {
 
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
+constexpr std::size_t chunk_size = std::size_t{64} * 1024;
+
+std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (std::bit_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(3 * bytes.size(), '\0');
+  std::string text;
+  text.reserve(bytes.size());
   char* input = bytes.data();
-  char* output = text.data();
   std::size_t input_left = bytes.size();
-  std::size_t output_left = text.size();
-  iconv(converter, &input, &input_left, &output, &output_left);
+  for (std::string chunk(chunk_size, '\0'); input_left > 0;) {
+    char* output = chunk.data();
+    std::size_t output_left = chunk.size();
+    iconv(converter, &input, &input_left, &output, &output_left);
+    if (output_left == chunk.size()) break;
+    text.append(chunk.data(), output);
+  }
   iconv_close(converter);
   if (input_left > 0) return std::nullopt;
-  text.resize(text.size() - output_left);
   return text;
 }
 
-std::optional<std::string> decode(const std::string& bytes) {
+std::optional<std::string> decode(std::string bytes) {
   const bool has_pair = bytes.size() > 1;
   if (bytes.starts_with("\xFF\xFE") || (has_pair && bytes[1] == '\0')) return to_utf8(bytes, "UTF-16LE");
   if (bytes.starts_with("\xFE\xFF") || (has_pair && bytes[0] == '\0')) return to_utf8(bytes, "UTF-16BE");
-  const std::optional<std::string> text = to_utf8(bytes, "UTF-8");
-  return text ? text : to_utf8(bytes, "CP1252");
+  if (std::optional<std::string> text = to_utf8(bytes, "UTF-8")) return text;
+  return to_utf8(bytes, "CP1252");
 }
 
-std::string with_line_feeds(std::string_view text) {
+std::string with_line_feeds(std::string text) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text.substr(at, 2) != "\r\n") plain += text[at] == '\r' ? '\n' : text[at];
+  std::size_t kept = 0;
+  for (std::size_t at = text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at] == '\r' ? '\n' : text[at];
   }
-  return plain;
+  text.resize(kept);
+  return text;
 }
 
-}  // namespace
-
-std::string read_text(const std::filesystem::path& path, std::size_t most_kib) {
+std::string read_bytes(const std::filesystem::path& path, std::size_t most_mib) {
+  std::error_code has_no_size;
+  const std::uintmax_t size = std::filesystem::file_size(path, has_no_size);
+  bool is_too_large = !has_no_size && size > most_mib << 20;
   std::ifstream file(path, std::ios::binary);
-  std::string bytes(most_kib * 1024 + 1, '\0');
-  if (file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()))) {
+  std::string bytes;
+  for (std::string chunk(chunk_size, '\0'); file && !is_too_large; is_too_large = bytes.size() > most_mib << 20) {
+    file.read(chunk.data(), static_cast<std::streamsize>(chunk.size()));
+    bytes.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
+  }
+  if (is_too_large) {
     throw BadInput(
-        fmt::format("{} is over the limit of {} KiB: check that it is the right file", path.string(), most_kib));
+        fmt::format("{} is over the limit of {} MiB: check that it is the right file", path.string(), most_mib));
   }
   if (!file.eof()) {
     throw BadInput(
         fmt::format("{} cannot be read ({}): check the path", path.string(), std::generic_category().message(errno)));
   }
-  bytes.resize(static_cast<std::size_t>(file.gcount()));
-  const std::optional<std::string> text = decode(bytes);
+  return bytes;
+}
+
+}  // namespace
+
+std::string read_text(const std::filesystem::path& path, std::size_t most_mib) {
+  std::optional<std::string> text = decode(read_bytes(path, most_mib));
   if (!text || text->find('\0') != std::string::npos) {
     throw BadInput(fmt::format("{} is not text: save it as UTF-8", path.string()));
   }
-  return with_line_feeds(*text);
+  return with_line_feeds(std::move(*text));
 }
 
 }  // namespace anear::command

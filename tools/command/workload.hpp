@@ -1,4 +1,4 @@
-// A mix of classes of task.
+// A mix of classes of task, and perhaps a recording of their arrivals.
 #pragma once
 
 #include <anear/policy.hpp>
@@ -6,6 +6,8 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -14,6 +16,14 @@
 namespace anear::command {
 
 using Nanos = std::chrono::nanoseconds;
+using Seconds = std::chrono::duration<double>;
+
+inline constexpr std::size_t most_classes = 64;
+inline constexpr std::size_t longest_name = 127;
+inline constexpr std::chrono::seconds longest_cost{10};
+inline constexpr std::chrono::seconds longest_deadline{60};
+inline constexpr std::chrono::days longest_recording{366};
+inline constexpr Nanos no_deadline = Nanos::max();
 
 /// In the order of `Priority`.
 inline constexpr std::array<std::string_view, 4> priority_names{"critical", "high", "normal", "low"};
@@ -37,6 +47,7 @@ struct SqlBody {
   std::string statement;
   std::vector<Range> parameters{};
   bool writes = false;
+  std::optional<CpuBody> cost{};  ///< what it takes in a simulation
 };
 
 /// Sums a table in memory, in parallel.
@@ -52,11 +63,42 @@ struct TaskClass {
   Nanos deadline{};
   std::variant<CpuBody, SqlBody, ScanBody> body;
   std::string origin{};  ///< the file and line of its body, for errors
+
+  /// Its processor time, or null.
+  [[nodiscard]] const CpuBody* stated_cost() const {
+    const auto* sql = std::get_if<SqlBody>(&body);
+    return sql != nullptr && sql->cost ? &*sql->cost : std::get_if<CpuBody>(&body);
+  }
+};
+
+/// One task.
+struct Arrival {
+  static constexpr std::uint16_t any_node = UINT16_MAX;
+
+  Nanos at{};                    ///< from the start of the run
+  Nanos deadline = no_deadline;  ///< from `at`
+  Nanos cost{};                  ///< its processor time, where the workload states one
+  std::uint32_t seed = 0;        ///< for the parameters of its statement
+  std::uint16_t node = any_node;
+  std::uint8_t task_class = 0;
+  Priority priority = Priority::normal;
 };
 
 struct Workload {
   std::string title;
   std::vector<TaskClass> classes;
+  /// In order, from time zero. If there are any, the classes only name them and sum them up.
+  std::vector<Arrival> recording{};
+
+  [[nodiscard]] bool is_recorded() const { return !recording.empty(); }
+  /// Arrivals a second.
+  [[nodiscard]] double recorded_rate() const {
+    return static_cast<double>(recording.size()) / Seconds(std::max(recording.back().at, Nanos(1000))).count();
+  }
+  /// Where a recorded time falls in a replay at `rate`.
+  [[nodiscard]] Seconds time_at_rate(Nanos recorded, double rate) const {
+    return Seconds(recorded) * (recorded_rate() / rate);
+  }
 
   [[nodiscard]] double fraction(const TaskClass& task_class) const {
     double total = 0;
@@ -67,5 +109,9 @@ struct Workload {
 
 /// Throws `BadInput`.
 Workload read_workload(const std::filesystem::path& path);
+
+/// Throws `BadInput`. A row may name any of the `nodes`. Where it has no priority or deadline, it gets that of its
+/// class in `defaults`, which may be null.
+Workload read_arrivals(const std::filesystem::path& path, const Workload* defaults, std::span<const unsigned> nodes);
 
 }  // namespace anear::command

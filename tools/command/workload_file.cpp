@@ -11,15 +11,11 @@ namespace anear::command {
 namespace {
 
 constexpr std::int64_t format_version = 1;
-constexpr std::size_t largest_file_kib = 1024;
-constexpr std::size_t most_classes = 64;
-constexpr std::size_t longest_name = 127;
-constexpr std::chrono::seconds longest_cost{10};
-constexpr std::chrono::seconds longest_deadline{60};
+constexpr std::size_t largest_file_mib = 1;
 
-CpuBody read_cpu(const toml::node& node) {
+CpuBody read_cpu(const toml::node& node, const char* key) {
   constexpr std::array<std::string_view, 4> distributions{"fixed", "uniform", "exponential", "lognormal"};
-  const TomlTable table(node, "cpu", {"mean", "distribution", "sigma"});
+  const TomlTable table(node, key, {"mean", "distribution", "sigma"});
   const CpuBody body{.mean = table.required(table.duration("mean", longest_cost), R"(mean = "200us")"),
                      .distribution = static_cast<Distribution>(table.choice("distribution", distributions).value_or(0)),
                      .sigma = table.amount("sigma", 3).value_or(1)};
@@ -30,10 +26,11 @@ CpuBody read_cpu(const toml::node& node) {
 }
 
 SqlBody read_sql(const toml::node& node, const std::filesystem::path& directory) {
-  const TomlTable table(node, "sql", {"database", "statement", "parameters", "writes"});
+  const TomlTable table(node, "sql", {"database", "statement", "parameters", "writes", "cost"});
   SqlBody body{.database = directory / table.required(table.text("database"), R"(database = "shop.db")"),
                .statement = table.required(table.text("statement"), R"(statement = "SELECT count(*) FROM orders")"),
                .writes = table.flag("writes").value_or(false)};
+  if (const toml::node* cost = table.find("cost")) body.cost = read_cpu(*cost, "cost");
   for (const toml::node* item : table.list("parameters")) {
     const TomlTable range(*item, "a parameter", {"min", "max"});
     body.parameters.push_back({range.required(range.whole_number("min"), "min = 1"),
@@ -58,7 +55,7 @@ void read_body(const TomlTable& table, const std::filesystem::path& directory, T
                  R"(a class needs one body: give it cpu = { mean = "200us" }, sql = { ... } or scan = { ... })");
   }
   const toml::node& body = *table.find(given[0]);
-  if (given[0] == "cpu") read.body = read_cpu(body);
+  if (given[0] == "cpu") read.body = read_cpu(body, "cpu");
   if (given[0] == "sql") read.body = read_sql(body, directory);
   if (given[0] == "scan") read.body = read_scan(body);
   read.origin = table.where(given[0]);
@@ -83,7 +80,7 @@ TaskClass read_class(const toml::node& node, const Workload& earlier, const std:
 
 toml::table parse(const std::filesystem::path& path) {
   try {
-    return toml::parse(read_text(path, largest_file_kib), path.string());
+    return toml::parse(read_text(path, largest_file_mib), path.string());
   } catch (const toml::parse_error& error) {
     throw BadInput(
         fmt::format(R"({}:{}: {}: write TOML, with text and times in straight quotes, as in deadline = "5ms")",

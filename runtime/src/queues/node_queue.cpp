@@ -158,7 +158,7 @@ bool NodeQueue::holds_better_than(Key key, Reach reach) noexcept {
   for (const Staged& staged : still_staged()) {
     if (staged.entry.key <= key) budget -= staged.cost;
   }
-  int visits_left = 1024;
+  int visits_left = most_visits;
   const auto add = [&](const Heap::Entry& entry) {
     if (!entry.item->is_husk()) budget -= entry.item->demand().cost.mean;
     return budget >= 0 && --visits_left > 0;

@@ -1,6 +1,7 @@
 // The room in the queues: credits for every task, and a reserve that critical tasks overflow into.
 #pragma once
 
+#include <anear/detail/admission.hpp>
 #include <anear/detail/credits.hpp>
 #include <anear/options.hpp>
 
@@ -52,7 +53,7 @@ class Room {
  private:
   static std::size_t common_depth(const Options& options) { return options.queue_depth - options.critical_reserve; }
   static std::size_t shed_depth(const Options& options) {
-    return std::min(options.shed_depth.value_or(options.queue_depth - options.queue_depth / 4), common_depth(options));
+    return std::min(options.shed_depth.value_or(default_shed_depth(options.queue_depth)), common_depth(options));
   }
 
   Credits common_;

@@ -39,6 +39,11 @@ inline constexpr float wait_margin = 1.5F;
 /// overtaking them would only make them late instead.
 inline constexpr Nanos standing_limit = std::chrono::milliseconds(20);
 
+/// `more_urgent_clears_within` says no once it has looked at this many tasks.
+inline constexpr int most_visits = 1024;
+
+constexpr std::size_t default_shed_depth(std::size_t queue_depth) noexcept { return queue_depth - queue_depth / 4; }
+
 /// The time to spare if the task started now, in nanoseconds.
 inline float slack(const Demand& demand, TimePoint now) noexcept {
   return static_cast<float>(between(now, demand.deadline).count()) - demand.cost.tail;

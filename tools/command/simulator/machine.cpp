@@ -1,0 +1,78 @@
+#include "simulator/machine.hpp"
+
+#include "commands.hpp"
+#include "simulator/cost_model.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace anear::command::simulator {
+namespace {
+
+double hops_between(const Topology& topology, unsigned from, unsigned to) {
+  constexpr double local = 10;
+  const std::vector<NodeInfo>& nodes = topology.nodes();
+  const auto find = [&](unsigned number) { return std::ranges::find(nodes, number, &NodeInfo::number); };
+  const unsigned distance = find(from)->distances[static_cast<std::size_t>(find(to) - nodes.begin())];
+  return from == to ? 0 : std::max(distance / local - 1, 0.0);
+}
+
+}  // namespace
+
+Machine::Machine(const Topology& topology, const Plan& plan) : homes(topology.nodes().back().number + 1) {
+  std::map<unsigned, std::size_t> node_numbered;
+  std::map<unsigned, double> workers_on_core;
+  for (const WorkerPlan& worker : plan.workers) {
+    node_numbered[worker.node] = 0;
+    ++workers_on_core[worker.core];
+  }
+  for (auto& [number, index] : node_numbered) {
+    index = nodes.size();
+    nodes.emplace_back();
+  }
+
+  for (const NodeInfo& memory : topology.nodes()) {
+    Home& home = homes[memory.number];
+    for (const auto& [number, index] : node_numbered)
+      home.hops.push_back(hops_between(topology, number, memory.number));
+    const auto own = node_numbered.find(memory.number);
+    const auto nearest = static_cast<std::size_t>(std::ranges::min_element(home.hops) - home.hops.begin());
+    home.node = own != node_numbered.end() ? own->second : nearest;
+    if (own != node_numbered.end()) nodes[home.node].hops = home.hops;
+  }
+
+  for (const WorkerPlan& worker : plan.workers) {
+    const std::size_t index = node_numbered[worker.node];
+    workers.push_back({index, std::max(workers_on_core[worker.core] / smt_throughput, 1.0)});
+    Node& node = nodes[index];
+    node.scan_bytes_per_ns = std::min(core_bytes_per_ns, node_bytes_per_ns / static_cast<double>(++node.workers));
+    if (node.workers > 1) continue;
+    for (const std::uint32_t victim : worker.victims) {
+      const std::size_t other = node_numbered[plan.workers[victim].node];
+      if (other != index && std::ranges::count(node.neighbours, other) == 0) node.neighbours.push_back(other);
+    }
+  }
+}
+
+Nanos Machine::scan_time(const ScanBody& table, std::size_t node) const {
+  const double part = static_cast<double>(table.bytes) / static_cast<double>(nodes.size());
+  return Nanos(static_cast<Nanos::rep>(part / nodes[node].scan_bytes_per_ns));
+}
+
+Seconds Machine::mean_cost(const TaskClass& task_class) const {
+  Seconds cost{};
+  if (const auto* table = std::get_if<ScanBody>(&task_class.body)) {
+    for (std::size_t node = 0; node < nodes.size(); ++node) cost += scan_time(*table, node);
+    return cost + dispatch_time;
+  }
+  const CpuBody* stated = task_class.stated_cost();
+  if (stated == nullptr) {
+    throw BadInput(task_class.origin + R"(: a simulation runs no SQL: add cost = { mean = "50us" } to sql, )"
+                                       "with the time that `anear run` says it takes");
+  }
+  double speed = 0;
+  for (const Worker& worker : workers) speed += 1 / worker.slowdown;
+  return stated->mean * (static_cast<double>(workers.size()) / speed) + dispatch_time;
+}
+
+}  // namespace anear::command::simulator
