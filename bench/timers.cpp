@@ -20,6 +20,24 @@ Clock::duration some_timeout(std::minstd_rand& random) {
 
 class AnearTimers {
  public:
+  AnearTimers() {
+    for (auto& timer : timers_) timer.emplace(runtime_, [] {});
+  }
+
+  // NOLINTBEGIN(bugprone-unchecked-optional-access)
+  void arm(std::size_t index, Clock::duration delay) { timers_[index]->set(delay).value(); }
+  void cancel(std::size_t index) { timers_[index]->cancel(); }
+  // NOLINTEND(bugprone-unchecked-optional-access)
+  void finish() {}
+
+ private:
+  anear::Runtime runtime_ = lone_worker();
+  std::vector<std::optional<anear::Timer>> timers_{pending_timers};
+};
+
+/// A new task each time, with its future.
+class AnearDelayedTasks {
+ public:
   void arm(std::size_t index, Clock::duration delay) {
     timers_[index] = runtime_.after(delay, [] {}).value();
   }
@@ -160,6 +178,14 @@ std::vector<Row> timer_rows() {
        .unit = "ns",
        .anear = rearm<AnearTimers, false>,
        .peers = {{"Asio", rearm<AsioTimers, false>, 1}}},
+      {.name = "timer_random_after",
+       .unit = "ns",
+       .anear = rearm<AnearDelayedTasks, true>,
+       .peers = {{"Asio", rearm<AsioTimers, true>, 1}}},
+      {.name = "timer_same_after",
+       .unit = "ns",
+       .anear = rearm<AnearDelayedTasks, false>,
+       .peers = {{"Asio", rearm<AsioTimers, false>}}},
       {.name = "timer_late_p50", .unit = "us", .anear = anear_lateness<50>, .peers = {{"Asio", asio_lateness<50>, 1}}},
       {.name = "timer_late_p99", .unit = "us", .anear = anear_lateness<99>, .peers = {{"Asio", asio_lateness<99>, 1}}},
       {.name = "timer_crowd_p99", .unit = "us", .anear = crowd_lateness},

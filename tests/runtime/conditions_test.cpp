@@ -181,22 +181,145 @@ TEST_F(LongChain, IsCancelledByAShutdown) {
   expect_balanced(runtime);
 }
 
-TEST(WaitForACondition, FailsWhereNoWorkerIsLeftToMeetIt) {
-  const auto wait_for_dependent = [](Runtime& runtime, Place place) {
+TEST_F(Conditions, AShutdownRunsEveryTaskOfAnEventThatIsBeingSet) {
+  Runtime threaded({.workers = 1, .on_error = [](const TaskError&) {}});
+  const Event event;
+  Latch is_setting;
+  // The observer of a refused task holds up `set` between the two.
+  auto first = threaded.when(event, must_not_run, {.deadline = 1h, .cost = 2h}).value();
+  auto second = threaded.when(event, nothing).value();
+  first.on_done([&](std::error_code) {
+    is_setting.count_down();
+    EXPECT_TRUE(eventually([&] { return second.wait_for(0s); }));
+  });
+  const std::jthread setter([&] { event.set(); });
+  is_setting.wait();
+  EXPECT_EQ(threaded.wait_idle(0s).error(), Errc::timed_out);
+  EXPECT_TRUE(threaded.shutdown(patience));
+  EXPECT_EQ(second.state(), TaskState::completed);
+}
+
+TEST(Promise, ItsDependentsCountAsSoonAsItsFutureIsReady) {
+  Runtime runtime({.workers = 1});
+  auto [promise, future] = runtime.promise();
+  future.on_done([&](std::error_code) { await_token(runtime.draining()); });
+  auto dependent = runtime.after(future, nothing).value();
+  const std::jthread setter([&kept = promise] { kept.set_value(); });
+  future.wait();
+  EXPECT_EQ(runtime.wait_idle(0s).error(), Errc::timed_out);
+  EXPECT_TRUE(runtime.shutdown(patience));
+  EXPECT_EQ(dependent.state(), TaskState::completed);
+}
+
+TEST_F(Conditions, ACaptureMayCancelAndOutwaitATaskThatIsAboutToEndToo) {
+  Future<void> victim;
+  const auto owner = [&] {
+    const auto stop = [](Future<void>* other) {
+      other->cancel();
+      EXPECT_TRUE(other->wait_for(0s));
+    };
+    return [owned = std::shared_ptr<Future<void>>(&victim, stop)] { must_not_run(); };
+  };
+  auto [promise, future] = runtime.promise();
+  auto middle = runtime.after(future, must_not_run).value();
+  runtime.after(middle, owner()).value();
+  victim = runtime.after(middle, must_not_run).value();
+  future.cancel();
+
+  runtime.after(1s, owner()).value();
+  victim = runtime.after(2s, must_not_run).value();
+  EXPECT_TRUE(runtime.shutdown());
+}
+
+TEST(Dependent, WaitsForRoomInADrainWhateverTheClock) {
+  for (Options options : {Options{.clock = std::make_shared<ManualClock>()}, Options{.tick = 1h}}) {
+    options.workers = 1;
+    options.queue_depth = 2;
+    Runtime runtime(options);
+    auto [start, started] = runtime.promise();
+    std::vector<Future<void>> tasks(20);
+    for (auto& task : tasks) task = runtime.after(started, nothing, {.wait_for_room = 5h}).value();
+    runtime.pause();
+    start.set_value();
+    EXPECT_TRUE(runtime.shutdown(patience));
+    for (auto& task : tasks) EXPECT_EQ(task.state(), TaskState::completed);
+  }
+}
+
+TEST(Dependent, OfAnUnkeptPromiseIsCancelledByAShutdownThoughATaskWaitsForIt) {
+  Runtime runtime({.workers = 2});
+  auto [promise, future] = runtime.promise();
+  auto dependent = runtime.after(future, must_not_run).value();
+  auto waiter = runtime.submit([&] { return dependent.result().error(); }).value();
+  EXPECT_TRUE(runtime.shutdown(patience));
+  EXPECT_EQ(waiter.get(), Errc::cancelled);
+}
+
+TEST_F(Conditions, AWaitForWhatAPausedGroupHoldsBackFails) {
+  Group group = runtime.group().value();
+  group.pause().value();
+  auto held = runtime.submit(nothing, {.group = group}).value();
+  EXPECT_EQ(runtime.after(held, nothing)->result().error(), Errc::would_deadlock);
+}
+
+TEST_F(Conditions, APredicateRunsOutsideTheTaskThatWaitsForIt) {
+  const auto holds = [] {
+    EXPECT_THAT(this_task::worker, throws(Errc::not_in_task));
+    return true;
+  };
+  runtime.run([&] { runtime.when(holds, 1ms, nothing)->get(); });
+}
+
+class WaitForACondition : public testing::Test {
+ protected:
+  static Options impatient(Options options) {
+    options.stall_after = 5ms;
+    options.on_stall = [](const auto&) {};
+    return options;
+  }
+
+  static std::error_code wait_for_dependent(Runtime& runtime, const TaskOptions& of_first,
+                                            const TaskOptions& of_waiter) {
     const auto wait = [&] {
-      auto first = runtime.submit(nothing, {.place = place}).value();
+      auto first = runtime.submit(nothing, of_first).value();
       auto second = runtime.after(first, nothing).value();
       return runtime.after(second, nothing)->result().error();
     };
-    return runtime.run(wait, {.place = place});
-  };
-  Runtime alone({.workers = 1});
-  EXPECT_EQ(wait_for_dependent(alone, {}), Errc::would_deadlock);
-  Runtime threadless({.execution = Execution::caller});
-  EXPECT_EQ(wait_for_dependent(threadless, {}), Errc::would_deadlock);
-  Runtime two_nodes(on_machine("node:2 core:1 pu:1"));
-  EXPECT_EQ(wait_for_dependent(two_nodes, only_node(1)), Errc::would_deadlock);
-  EXPECT_FALSE(wait_for_dependent(two_nodes, {}));
+    return runtime.run(wait, of_waiter);
+  }
+
+  Runtime alone{impatient({.workers = 1})};
+  Runtime threadless{impatient({.execution = Execution::caller})};
+  Runtime two_nodes{impatient(on_machine("node:2 core:1 pu:1"))};
+};
+
+TEST_F(WaitForACondition, FailsWhereItStrandsTheWorkThatMightMeetIt) {
+  for (Runtime* runtime : {&alone, &threadless}) {
+    EXPECT_EQ(wait_for_dependent(*runtime, {}, {}), Errc::would_deadlock);
+    const auto wait_for_promise = [runtime] {
+      auto [promise, future] = runtime->promise();
+      runtime->after(1ms, [kept = promise] { kept.set_value(); }).value();
+      return future.result().error();
+    };
+    EXPECT_EQ(runtime->run(wait_for_promise), Errc::would_deadlock);
+  }
+  EXPECT_EQ(wait_for_dependent(two_nodes, {.place = only_node(1)}, {.place = only_node(1)}), Errc::would_deadlock);
+  const Group capped = two_nodes.group({.max_running = 1}).value();
+  EXPECT_EQ(wait_for_dependent(two_nodes, {.group = capped}, {.group = capped}), Errc::would_deadlock);
+}
+
+TEST_F(WaitForACondition, LastsWhileItStrandsNothing) {
+  EXPECT_FALSE(wait_for_dependent(two_nodes, {}, {}));
+  EXPECT_FALSE(wait_for_dependent(two_nodes, {.place = only_node(1)}, {.place = only_node(0)}));
+  for (Runtime* runtime : {&alone, &threadless}) {
+    auto [promise, future] = runtime->promise();
+    const auto keep = two_nodes.after(30ms, [kept = promise] { kept.set_value(); });
+    const auto wait = [runtime, &awaited = future] {
+      runtime->run(nothing);  // it leaves a husk in the queue
+      return awaited.result().error();
+    };
+    EXPECT_FALSE(runtime->run(wait));
+  }
 }
 
 TEST(Dependencies, MayBeOfAnotherRuntime) {

@@ -238,5 +238,27 @@ TEST(Periodic, ItsHandleOutlivesTheRuntime) {
   EXPECT_GE(periodic.stats().ticks, 3U);
 }
 
+TEST(PeriodicTask, IsNotForgottenByASpinningWorkerOnAUsersClock) {
+  const auto clock = std::make_shared<ManualClock>();
+  Runtime runtime({.workers = 1, .stall_after = Duration::forever(), .clock = clock, .idle = Idle::spin});
+  std::atomic<int> ticks = 0;
+  const Periodic periodic = runtime.every(1s, [&] { ++ticks; }).value();
+  for (int tick = 1; tick <= 5; ++tick) {
+    clock->advance(1s);
+    ASSERT_TRUE(eventually([&] { return ticks == tick && periodic.state() == TaskState::waiting; }));
+  }
+}
+
+using RefusedTicks = Simulation;
+
+TEST_F(RefusedTicks, ThatCatchUpDoNotKeepADueTimerFromFiring) {
+  const Periodic hopeless =
+      runtime.every(1ms, must_not_run, {.deadline = 1s, .cost = 2s}, MissedTicks::catch_up).value();
+  auto timer = runtime.after(50ms, nothing).value();
+  clock->advance(100ms);
+  EXPECT_TRUE(runtime.shutdown());
+  EXPECT_EQ(timer.state(), TaskState::completed);
+}
+
 }  // namespace
 }  // namespace anear::test

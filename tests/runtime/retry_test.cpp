@@ -37,6 +37,29 @@ TEST_F(Retries, StopAtTheMaximumWithTheLastException) {
   EXPECT_EQ(runtime.stats().failed, 2U);
 }
 
+TEST_F(Retries, EndWithTheExceptionOfAnAttemptThatWasCancelledAsItRan) {
+  Future<void> future;
+  const auto task = [&] {
+    future.cancel();
+    stamp()();
+    throw_boom();
+  };
+  future = runtime.submit(task, {.retry = doubling}).value();
+  EXPECT_THAT([&] { future.get(); }, throws_boom());
+  EXPECT_EQ(stamps.size(), 1U);
+}
+
+TEST_F(Retries, APausedBackoffFailsAWaitForIdleness) {
+  Group group = runtime.group().value();
+  auto future = runtime.submit(failing(1), {.group = group, .retry = doubling}).value();
+  runtime.run_until_idle();
+  group.pause().value();
+  EXPECT_EQ(runtime.wait_idle().error(), Errc::would_deadlock);
+  group.resume().value();
+  EXPECT_TRUE(runtime.wait_idle());
+  EXPECT_EQ(future.get(), 2U);
+}
+
 TEST_F(Retries, NeverGoPastTheDeadline) {
   for (const OnMiss on_miss : {OnMiss::drop, OnMiss::run}) {
     stamps.clear();

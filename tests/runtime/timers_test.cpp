@@ -264,5 +264,16 @@ TEST(Timers, RacingWithAShutdownAreRefusedOrEnded) {
   }
 }
 
+using UntimedWait = Simulation;
+
+TEST_F(UntimedWait, MovesTheClockOnlyForATimerThatCanFire) {
+  runtime.after(5h, must_not_run)->cancel();
+  for (int count = 0; count < 300; ++count) runtime.after(Duration::forever(), must_not_run).value();
+  Runtime other({.workers = 1});
+  auto elsewhere = other.after(5ms, nothing).value();
+  runtime.after(elsewhere, nothing)->get();
+  EXPECT_EQ(elapsed(), 0s);
+}
+
 }  // namespace
 }  // namespace anear::test

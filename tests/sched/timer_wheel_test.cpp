@@ -21,7 +21,7 @@ class WheelAndMap {
   [[nodiscard]] TimePoint now() const { return now_; }
 
   void insert(TimePoint due) {
-    Timer& timer = timers_.emplace_back();
+    TimerLink& timer = timers_.emplace_back();
     timer.due = due;
     wheel_->insert(timer, now_);
     RC_ASSERT(timer.due == due || (due < timer.due && timer.due <= now_));
@@ -58,9 +58,9 @@ class WheelAndMap {
 
  private:
   TimePoint now_;
-  std::deque<Timer> timers_;
+  std::deque<TimerLink> timers_;
   std::unique_ptr<TimerWheel> wheel_ = std::make_unique<TimerWheel>();
-  std::multimap<TimePoint, Timer*> model_;
+  std::multimap<TimePoint, TimerLink*> model_;
 };
 
 RC_GTEST_PROP(TimerWheel, BehavesAsASortedMap, (std::uint64_t seed)) {
@@ -88,7 +88,7 @@ RC_GTEST_PROP(TimerWheel, BehavesAsASortedMap, (std::uint64_t seed)) {
 
 TEST(TimerWheel, WakesOnceForALoneTimerHoweverFar) {
   const auto wheel = std::make_unique<TimerWheel>();
-  Timer timer;
+  TimerLink timer;
   timer.due = TimePoint(1000h + 1ns);
   wheel->insert(timer, {});
   EXPECT_EQ(wheel->next(), timer.due);
@@ -100,23 +100,28 @@ TEST(TimerWheel, WakesOnceForALoneTimerHoweverFar) {
 
 TEST(TimerWheel, SortsACrowdInBatchesBeforeItsTime) {
   const auto wheel = std::make_unique<TimerWheel>();
-  std::vector<Timer> timers(20'000);
+  std::vector<TimerLink> timers(20'000);
   std::mt19937_64 random(1);
-  for (Timer& timer : timers) {
+  for (TimerLink& timer : timers) {
     timer.due = TimePoint(1h + Nanos(random() % 1'000'000'000));
     wheel->insert(timer, {});
   }
+  const auto bucket_of = [](const TimerLink& timer) -> std::uint16_t { return timer.bucket; };
   std::vector<std::uint16_t> buckets(timers.size());
+  std::size_t rests = 0;
   while (wheel->next() < TimePoint(1h)) {
-    std::ranges::transform(timers, buckets.begin(), &Timer::bucket);
-    ASSERT_EQ(wheel->take_due(wheel->next()), nullptr);
+    std::ranges::transform(timers, buckets.begin(), bucket_of);
+    const TimePoint now = wheel->next();
+    ASSERT_EQ(wheel->take_due(now), nullptr);
+    if (wheel->next() > now) ++rests;
     std::size_t moved = 0;
     for (std::size_t index = 0; index < timers.size(); ++index)
       moved += timers[index].bucket != buckets[index] ? 1U : 0U;
     ASSERT_LE(moved, 64U);
   }
-  const std::uint16_t first = std::ranges::min_element(timers, {}, &Timer::due)->bucket;
-  EXPECT_LE(std::ranges::count(timers, first, &Timer::bucket), 512);
+  EXPECT_GT(rests, timers.size() / 64);
+  const std::uint16_t first = std::ranges::min_element(timers, {}, &TimerLink::due)->bucket;
+  EXPECT_LE(std::ranges::count(timers, first, bucket_of), 512);
 }
 
 }  // namespace

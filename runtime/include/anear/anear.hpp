@@ -21,5 +21,6 @@
 #include <anear/task_state.hpp>
 #include <anear/this_task.hpp>
 #include <anear/time.hpp>
+#include <anear/timer.hpp>
 #include <anear/topology.hpp>
 #include <anear/worker_local.hpp>

@@ -45,6 +45,21 @@ namespace detail {
 template <typename F>
 using Submitted = Result<Future<ValueOf<std::decay_t<F>>>>;
 
+template <typename Value, Delivery How, typename F>
+Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&... schedule) {
+  using Stored = std::decay_t<F>;
+  const Admitted admitted = admit(core, task_type<Stored, Value, How>, options, schedule...);
+  if (admitted.task == nullptr) return admitted;
+  try {
+    admitted.task->storage.template emplace<Stored>(std::forward<F>(callable));
+  } catch (...) {
+    withdraw(core, *admitted.task);
+    throw;
+  }
+  enqueue(core, *admitted.task);
+  return admitted;
+}
+
 }  // namespace detail
 
 /// Every member is thread-safe, and several runtimes can coexist. A submission happens before its task starts, and a
@@ -69,7 +84,8 @@ class Runtime {
   /// As `submit`, without a future. A bad ending goes to `Options::on_error`.
   template <TaskCallable F>
   Result<void> post(F&& callable, const TaskOptions& options = {}) {
-    const detail::Admitted admitted = queue<void, detail::Delivery::none>(std::forward<F>(callable), options);
+    const detail::Admitted admitted =
+        detail::queue<void, detail::Delivery::none>(*core_, std::forward<F>(callable), options);
     if (admitted.task == nullptr) return admitted.refusal;
     return {};
   }
@@ -128,7 +144,8 @@ class Runtime {
   Result<Periodic> every(Duration period, F&& callable, const TaskOptions& options = {},
                          MissedTicks missed = MissedTicks::coalesce) {
     const detail::Schedule schedule{.kind = When::every, .time = period.nanoseconds(), .missed = missed};
-    const auto admitted = queue<void, detail::Delivery::periodic>(std::forward<F>(callable), options, schedule);
+    const auto admitted =
+        detail::queue<void, detail::Delivery::periodic>(*core_, std::forward<F>(callable), options, schedule);
     if (admitted.task == nullptr) return admitted.refusal;
     return Periodic(*admitted.task);
   }
@@ -190,25 +207,10 @@ class Runtime {
 
   template <detail::Delivery How, typename F, typename Value = detail::ValueOf<std::decay_t<F>>>
   Result<Future<Value>> queue_with_future(F&& callable, const TaskOptions& options, const auto&... schedule) {
-    const detail::Admitted admitted = queue<Value, How>(std::forward<F>(callable), options, schedule...);
+    const detail::Admitted admitted =
+        detail::queue<Value, How>(*core_, std::forward<F>(callable), options, schedule...);
     if (admitted.task == nullptr) return admitted.refusal;
     return Future<Value>(*admitted.task);
-  }
-
-  template <typename Value, detail::Delivery How, typename F>
-  detail::Admitted queue(F&& callable, const TaskOptions& options, const auto&... schedule) {
-    using Stored = std::decay_t<F>;
-    const detail::Admitted admitted =
-        detail::admit(*core_, detail::task_type<Stored, Value, How>, options, schedule...);
-    if (admitted.task == nullptr) return admitted;
-    try {
-      admitted.task->storage.template emplace<Stored>(std::forward<F>(callable));
-    } catch (...) {
-      detail::withdraw(*core_, *admitted.task);
-      throw;
-    }
-    detail::enqueue(*core_, *admitted.task);
-    return admitted;
   }
 
   std::shared_ptr<detail::Core> core_;

@@ -1,6 +1,7 @@
 #include "core/caller.hpp"
 
 #include "core/core.hpp"
+#include "deferred/deferred.hpp"
 
 namespace anear::detail {
 
@@ -28,22 +29,31 @@ bool Caller::step() {
 
 TimePoint Caller::fire_alarms() noexcept {
   const Insiders::Entry running_user_code(core_.insiders);
-  return core_.fire_alarms();
+  ForkContext* const context = current_context;
+  if (Worker::current_of(&core_) != nullptr) current_context = nullptr;  // predicates run outside any task
+  const TimePoint next = core_.fire_alarms();
+  current_context = context;
+  return next;
 }
 
 ManualClock* Caller::manual_clock() const noexcept { return dynamic_cast<ManualClock*>(core_.options.clock.get()); }
 
 bool Caller::is_held_back() const noexcept {
   bool held_back = core_.paused();
-  core_.groups.for_each([&](const GroupState& group) { held_back = held_back || group.holds_tasks_back(); });
-  return held_back;
+  core_.groups.for_each(
+      [&](const GroupState& group) { held_back = held_back || (group.paused() && group.has_queued()); });
+  return held_back || std::ranges::any_of(core_.nodes, [](const auto& node) {
+           const std::lock_guard lock(node->agenda.mutex);
+           return node->agenda.frozen_delays > 0;
+         });
 }
 
 void Caller::wait_for_turn(const Condition& done, WaitLimit limit, bool may_move_clock) {
   const TimePoint alarm = fire_alarms();
   const auto over = [&] { return (!busy() && has_work()) || done() || core_.next_alarm(core_.now()) < alarm; };
   ManualClock* const manual =
-      may_move_clock && alarm != never && core_.deferred_room.in_use() > 0 ? manual_clock() : nullptr;
+      may_move_clock && alarm != never && (core_.deferred_room.in_use() > 0 || has_timers(core_)) ? manual_clock()
+                                                                                                  : nullptr;
   if (manual == nullptr || (busy() && !is_this_thread())) {
     core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
   } else if (!over()) {

@@ -28,7 +28,9 @@ class Caller {
   [[nodiscard]] bool is_held_back() const noexcept;
 
   /// For a task that waits: fires what is due, and may return before `done()`.
-  void let_time_pass(auto done, WaitLimit limit) { wait_for_turn(std::ref(done), limit, limit == no_limit); }
+  void let_time_pass(auto done, WaitLimit limit, bool may_move_clock) {
+    wait_for_turn(std::ref(done), limit, may_move_clock);
+  }
 
   /// These throw unless they are called under `Execution::caller`, from outside a task.
   bool run_one(Duration timeout);

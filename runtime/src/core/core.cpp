@@ -179,7 +179,7 @@ void Core::set_paused(bool paused) {
 void Core::enter(Phase next) {
   {
     const std::lock_guard lock(control_);
-    // Mirrors `admit`: either a submitter sees this, or `idle` sees its credit.
+    // Mirrors `admit`: either a submitter sees this, or `unsettled` sees its credit.
     if (next > phase()) phase_.store(next, seq_cst);
   }
   if (next == Phase::stopped) {
@@ -189,7 +189,7 @@ void Core::enter(Phase next) {
   progress.notify();
 }
 
-bool Core::idle() const noexcept {
+std::uint64_t Core::unsettled() const noexcept {
   // A worker counts a task as retired, starts searching, and then notifies. Reading the searchers first completes the
   // pair with `Signal`, since the counters themselves are not seq_cst.
   for (const auto& node : nodes) std::ignore = sleepers.has_idle(node->index);
@@ -200,13 +200,24 @@ bool Core::idle() const noexcept {
   // Read last, so that it includes whatever those tasks submitted.
   std::uint64_t begun = room.spent();
   for (const auto& node : nodes) begun += node->outside.chores.load(seq_cst);  // pairs with `begin_chore`
-  return settled == begun;
+  return begun - settled;
 }
 
 Result<void> Core::wait_idle(Duration timeout) {
   if (!called_from_inside()) fire_due_timers();
   return wait_from_outside(
       progress, [this] { return idle(); }, limit_after(timeout), [this] { return caller.is_held_back(); });
+}
+
+Result<void> Core::drain(Closure closure, WaitLimit limit) {
+  close_agendas(*this, closure);
+  // A task that waits for a dependent of an unkept promise goes on only when the next closure cancels that.
+  const auto is_drained = [&] { return closure == Closure::all ? idle() : blocked.all_await_conditions(*this); };
+  for (bool drained = false;; hurry_timers(*this)) {
+    const auto has_news = [&] { return (drained = is_drained()) || (room.in_use() == 0 && has_timers(*this)); };
+    const Result<void> waited = wait_from_outside(progress, has_news, limit, [] { return false; });
+    if (!waited || drained) return waited;
+  }
 }
 
 Result<void> Core::shutdown(Duration timeout) {
@@ -220,10 +231,7 @@ Result<void> Core::shutdown(Duration timeout) {
   const WaitLimit limit = limit_after(timeout);
   fire_due_timers();
   for (const Closure closure : {Closure::draining, Closure::all}) {
-    close_agendas(*this, closure);
-    if (const Result<void> drained = wait_from_outside(
-            progress, [this] { return idle(); }, limit, [] { return false; });
-        !drained) {
+    if (const Result<void> drained = drain(closure, limit); !drained) {
       abort();
       return drained;
     }

@@ -37,6 +37,7 @@ class Core {
   static std::shared_ptr<Core> start(Options options);
   explicit Core(Options chosen);
   static Core& of(Runtime& runtime) noexcept { return *runtime.core_; }
+  static std::shared_ptr<Core> share(Runtime& runtime) noexcept { return runtime.core_; }
 
   [[nodiscard]] TimePoint now() const noexcept {
     return options.clock ? options.clock->now() : std::chrono::steady_clock::now();
@@ -80,6 +81,8 @@ class Core {
     const std::uint64_t all = room.in_use();
     return all - std::min<std::uint64_t>(all, nodes.back()->blocking_tasks.load(relaxed));
   }
+  /// No fewer than the tasks that are queued or running, and the chores.
+  [[nodiscard]] std::uint64_t unsettled() const noexcept;
   /// What a searcher would find on a node.
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
   /// Acts on the timers and alarms that are due, and returns when on the runtime's clock to do so again.
@@ -132,7 +135,8 @@ class Core {
   Supervisor supervisor{*this};
 
  private:
-  [[nodiscard]] bool idle() const noexcept;
+  [[nodiscard]] bool idle() const noexcept { return unsettled() == 0; }
+  Result<void> drain(Closure closure, WaitLimit limit);
   [[nodiscard]] bool called_from_inside() const noexcept {
     return current_worker() != nullptr || insiders.include_this_thread() || enders.include_this_thread() ||
            caller.is_this_thread();

@@ -59,8 +59,6 @@ std::unique_ptr<Brief> write_brief(TaskRecord& task, const TaskOptions& options,
   brief->interval = schedule.time;
   brief->missed = schedule.missed;
   if (schedule.trigger != nullptr) brief->trigger = *schedule.trigger;
-  brief->needed_nodes =
-      (brief->trigger ? brief->trigger->needed_nodes : 0) | (place.bound() ? bit_of_node(place.home->index) : 0);
   if (schedule.predicate != nullptr) brief->predicate = std::move(*schedule.predicate);
   return brief;
 }

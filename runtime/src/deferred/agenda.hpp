@@ -30,7 +30,8 @@ struct Agenda {
   };
 
   Agenda(const Options& options, Doorbell& supervisor) noexcept
-      : alarms(supervisor), timers(options.tick.nanoseconds(), !options.clock) {}
+      : alarms(supervisor),
+        timers(options.tick.nanoseconds(), !options.clock && options.execution == Execution::threads) {}
 
   /// Takes a task that `is_waiting` out of its list. The caller then has it.
   void take(Deferral& deferral) noexcept {
@@ -39,14 +40,24 @@ struct Agenda {
     } else {
       deferral.unlink();
       --aside_count;
+      if (deferral.is_frozen_in_delay()) --frozen_delays;
     }
     deferral.enter(Stage::held);
   }
 
-  void set_aside(Deferral& deferral, Stage stage) noexcept {
-    deferral.insert_before(aside);
+  /// Null if the list is empty.
+  Deferral* take_first_of(Ring& list) noexcept {
+    auto* const first = static_cast<Deferral*>(list.first());
+    if (first != nullptr) take(*first);
+    return first;
+  }
+
+  void set_aside(Deferral& deferral, Stage stage) noexcept { put(deferral, stage, aside); }
+  void put(Deferral& deferral, Stage stage, Ring& list) noexcept {
+    deferral.insert_before(list);
     ++aside_count;
     deferral.enter(stage);
+    if (deferral.is_frozen_in_delay()) ++frozen_delays;
   }
 
   Alarms<Brief> alarms;
@@ -54,8 +65,10 @@ struct Agenda {
 
   // Under the mutex:
   Closure closure = Closure::none;
-  Ring aside;  ///< the frozen and the conditional
-  std::size_t aside_count = 0;
+  Ring aside;                   ///< the frozen and the conditional
+  Ring closing;                 ///< those that a shutdown has listed
+  std::size_t aside_count = 0;  ///< in these and the backlogs
+  std::size_t frozen_delays = 0;
   Ring releasers;
   Timers timers;
 };

@@ -144,7 +144,7 @@ void queue_attempt(Core& core, TaskRecord& task, TaskRecord& attempt) noexcept {
 
 [[gnu::noinline]] void retire_attempt(Core& core, TaskRecord& attempt, Worker* runner) noexcept {
   const bool is_between_tasks = runner != nullptr && runner->depth() == 1 && !core.caller_driven() &&
-                                &runner->node == &core.home_of(*Attempt::of(attempt).task);
+                                !core.options.clock && &runner->node == &core.home_of(*Attempt::of(attempt).task);
   take_step(core, attempt, is_between_tasks ? runner : nullptr);
 }
 

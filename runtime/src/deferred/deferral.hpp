@@ -28,6 +28,7 @@ enum class Stage : std::uint8_t {
   timed,        ///< in the wheel
   frozen,       ///< its timer is paused, with what is left in `due`
   conditional,  ///< it waits for its trigger
+  listed,       ///< by a thread that will release or cancel it in its turn, unless a stop comes first
   launching,    ///< its attempt is being queued
   active,       ///< its attempt is queued or running
   concluding,   ///< as `held`, after an attempt
@@ -41,7 +42,7 @@ enum class Pauser : std::uint8_t { handle = 1, group = 2 };
 
 /// The part that lives in the record, which is all that a timer with a priority and a relative deadline needs.
 /// What changes is under the lock of its node's agenda.
-struct Deferral : Timer {
+struct Deferral : TimerLink {
   static Deferral& of(TaskRecord& task) noexcept {
     return *std::launder(reinterpret_cast<Deferral*>(task.deferral.data()));
   }
@@ -53,8 +54,10 @@ struct Deferral : Timer {
     return *std::launder(reinterpret_cast<TaskRecord*>(self - reinterpret_cast<std::uintptr_t>(self) % slot_size));
   }
 
-  [[nodiscard]] bool is_waiting() const noexcept { return stage >= Stage::timed && stage <= Stage::conditional; }
+  [[nodiscard]] bool is_waiting() const noexcept { return stage >= Stage::timed && stage <= Stage::listed; }
   [[nodiscard]] bool has_attempt() const noexcept { return stage == Stage::launching || stage == Stage::active; }
+  /// Then a pause keeps the runtime from becoming idle.
+  [[nodiscard]] bool is_frozen_in_delay() const noexcept;
 
   void enter(Stage next) noexcept {
     stage = next;
@@ -110,15 +113,16 @@ struct Brief : Alarm {
   MissedTicks missed = MissedTicks::coalesce;
   GroupState* group = nullptr;
   std::shared_ptr<Trigger> trigger;
-  std::uint64_t needed_nodes =
-      0;  ///< a bit for each to which it is bound, or a task that it depends on, however distantly
 
   // For whoever has the task.
   std::function<bool()> predicate;
   std::optional<Round> round;
 
+  /// Set under the lock of the trigger, which tells all of its tasks before it releases one. Whoever learns of that
+  /// from a released task sees it, and the release itself follows under the lock of the agenda.
+  Atomic<Verdict> verdict{Verdict::none};
+
   // Under the lock of the agenda.
-  Verdict verdict = Verdict::none;
   std::uint8_t pausers = 0;
   Stopwatch own_time;  ///< it follows the agenda's
   std::optional<Cadence> cadence;
@@ -126,6 +130,10 @@ struct Brief : Alarm {
   BriefLink in_group{*this};    ///< under the lock of that
   BriefLink at_trigger{*this};  ///< likewise
 };
+
+inline bool Deferral::is_frozen_in_delay() const noexcept {
+  return stage == Stage::frozen && brief->round && brief->round->is_delayed;
+}
 
 inline bool is_periodic(const Deferral& deferral) noexcept {
   return deferral.brief && deferral.brief->kind == Schedule::Kind::every;

@@ -3,6 +3,8 @@
 
 #include "deferred/agenda.hpp"
 
+#include <anear/timer.hpp>
+
 namespace anear::detail {
 
 // The second half of a submission.
@@ -13,8 +15,10 @@ void withdraw_deferred(Core& core, TaskRecord& task) noexcept;
 
 /// Ends it if it waits, and otherwise stops its attempt, and any further one.
 void stop_deferred(Core& core, TaskRecord& task, Errc reason) noexcept;
-/// Passes on the verdict of its trigger.
-void release_deferred(TaskRecord& task, Verdict verdict) noexcept;
+/// The same for the holder of its future.
+void cancel_deferred(Core& core, TaskRecord& task) noexcept;
+/// Acts on the verdict of its trigger, inside a `Chore`.
+void release_deferred(Core& core, TaskRecord& task) noexcept;
 
 /// Where a task stands, for a worker that is about to wait for it. It is nudged at the next change.
 struct Glimpse {
@@ -37,6 +41,9 @@ void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most = SIZE_
 void fire_deferred_alarms(Core& core, Node& node, TimePoint now) noexcept;
 /// Cancels the waiting tasks that `closure` rules out, now and from now on.
 void close_agendas(Core& core, Closure closure) noexcept;
+[[nodiscard]] bool has_timers(const Core& core) noexcept;
+/// In a drain, the only timers are those of tasks that wait for room. This has them look now, whatever the clock says.
+void hurry_timers(Core& core) noexcept;
 
 // An attempt does each of these once, in either order.
 
@@ -44,6 +51,7 @@ void note_attempt_ended(TaskRecord& attempt, Ending ending, std::exception_ptr e
 /// It is done with the callable. `runner` is the worker that started it, or null.
 void retire_attempt(Core& core, TaskRecord& attempt, Worker* runner) noexcept;
 
+void fire_reusable_timer(Core& core, const std::shared_ptr<const TimerAction>& action) noexcept;
 void cancel_promise(TaskRecord& promise) noexcept;
 
 }  // namespace anear::detail

@@ -37,10 +37,11 @@ std::shared_ptr<TaskRecord> make_promise(Core& core, const TaskType& type) {
 
 void keep_promise(TaskRecord& promise, Ending ending, std::exception_ptr exception) noexcept {
   promise.completion.hold();  // an observer or a waiter may destroy both the promise and the future
+  const CoreOf core(promise);
+  std::optional<Chore> chore;  // whoever sees the future ready may shut down, and its dependents are yet to be released
+  if (core) chore.emplace(*core, core->home_of(promise));
   end_task(promise, ending, std::move(exception));
-  if (SlotPool::of(&promise).home.caller_driven) {
-    if (const CoreOf core{promise}) core->notify_callers();
-  }
+  if (core) core->notify_callers();
   let_go(promise);
 }
 

@@ -10,8 +10,9 @@
 namespace anear::detail {
 namespace {
 
-/// A task that waits for room looks again after a quarter of its wait so far, and no sooner than this.
+/// A task that waits for room looks again after a quarter of its wait so far, within these bounds.
 constexpr Nanos shortest_look_for_room = std::chrono::microseconds(100);
+constexpr Nanos longest_look_for_room = std::chrono::milliseconds(10);
 
 Round* round_of(const TaskRecord& task) noexcept {
   Brief* brief = Deferral::of(task).brief.get();
@@ -55,7 +56,8 @@ void answer_refusal(Core& core, TaskRecord& task, Errc refusal, TimePoint now) n
   if (waited >= patience) {
     give_up(core, task, Errc::timed_out);
   } else {
-    delay(core, task, *round, std::min(std::max(waited / 4, shortest_look_for_room), patience - waited), now, nullptr);
+    const Nanos look = std::clamp(waited / 4, shortest_look_for_room, longest_look_for_room);
+    delay(core, task, *round, std::min(look, patience - waited), now, nullptr);
   }
 }
 
@@ -145,7 +147,7 @@ void retry_or_end(Core& core, TaskRecord& task, Ending ending, std::exception_pt
   const Deferral& deferral = Deferral::of(task);
   Round* const round = round_of(task);
   if (ending.errc() == Errc::task_failed && round != nullptr && !deferral.callable_gone &&
-      ++round->failures < deferral.brief->options.retry.max_attempts) {
+      ++round->failures < deferral.brief->options.retry.max_attempts && reason_to_stop(core, task) == no_reason) {
     const TimePoint now = core.now();
     // The time keeps two servers with the same ids from retrying in step.
     const auto seed =

@@ -7,6 +7,7 @@
 namespace anear::detail {
 
 // waiting.cpp
+Errc reason_to_stop(Core& core, TaskRecord& task) noexcept;
 void wait_for_time(Core& core, TaskRecord& task, Nanos delay, TimePoint now, Worker* debtor = nullptr) noexcept;
 void wait_for_tick(Core& core, TaskRecord& task, Worker* debtor = nullptr) noexcept;
 void wait_for_trigger(Core& core, TaskRecord& task) noexcept;

@@ -30,20 +30,20 @@ void Timers::set_paused(bool paused, TimePoint now) noexcept {
   publish();
 }
 
-void Timers::insert(Timer& timer, Nanos delay, TimePoint now) noexcept {
+void Timers::insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept {
   if (!wheel_) [[unlikely]] {
     wheel_.emplace();
   }
   const TimePoint reading = read(now);
   const TimePoint before = wheel_->next();
-  timer.due = later(reading, delay);
+  timer.due = std::max(later(reading, delay), last_tick(reading));  // behind those that are due already
   wheel_->insert(timer, last_tick(reading));
   if (wheel_->next() != before) publish();
 }
 
-Timer* Timers::take_due(TimePoint now) noexcept {
+TimerLink* Timers::take_due(TimePoint now) noexcept {
   if (!wheel_ || paused()) return nullptr;
-  Timer* timer = wheel_->take_due(last_tick(read(now)));
+  TimerLink* timer = wheel_->take_due(last_tick(read(now)));
   keeper_comes_and_goes_ = keeper_comes_and_goes_ || (timer != nullptr && wheel_->size() > 0);
   publish();
   return timer;
@@ -72,10 +72,13 @@ bool Timers::hand_to_supervisor() noexcept {
 
 // It stays on duty while that spares a keeper from ringing on its way to a task.
 TimePoint Timers::supervise(TimePoint now) noexcept {
+  publish();  // the last timer may have been erased
   const bool has_promised = supervisor_wakes_at_ > now && supervisor_wakes_at_ != never;
-  const bool stays = std::exchange(keeper_comes_and_goes_, false) || has_promised;
+  const bool has_fired = std::exchange(keeper_comes_and_goes_, false);
+  const bool stays = has_fired || has_promised;
   if (next() < keeper_wakes_at_) {
-    supervisor_wakes_at_ = next();
+    // Among dense timers it rests, or it would take the CPU from the worker that is to run them.
+    supervisor_wakes_at_ = has_fired ? std::clamp(later(now, grace_), next(), later(next(), grace_)) : next();
   } else {
     supervisor_wakes_at_ = stays ? later(next(), grace_) : never;
   }

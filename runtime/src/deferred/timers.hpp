@@ -34,10 +34,10 @@ class Timers {
   bool take_news() noexcept { return std::exchange(has_news_, false); }
 
   void set_paused(bool paused, TimePoint now) noexcept;
-  void insert(Timer& timer, Nanos delay, TimePoint now) noexcept;
-  void erase(Timer& timer) noexcept { wheel_->erase(timer); }  // NOLINT(bugprone-unchecked-optional-access)
-  Timer* take_due(TimePoint now) noexcept;
-  Timer* take_any() noexcept { return wheel_ ? wheel_->take_any() : nullptr; }
+  void insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept;
+  void erase(TimerLink& timer) noexcept { wheel_->erase(timer); }  // NOLINT(bugprone-unchecked-optional-access)
+  TimerLink* take_due(TimePoint now) noexcept;
+  TimerLink* take_any() noexcept { return wheel_ ? wheel_->take_any() : nullptr; }
 
   /// Returns when the worker must be awake, or `never` if it need not keep watch.
   TimePoint take_watch(std::size_t worker) noexcept;

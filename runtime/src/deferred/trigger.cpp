@@ -7,6 +7,27 @@
 #include <anear/conditions.hpp>
 
 namespace anear::detail {
+namespace {
+
+/// Releases tasks for as long as they are of the first one's runtime, which is not idle meanwhile. It unlocks.
+void release_first_runtime(Ring& released, std::unique_lock<Mutex>& lock) noexcept {
+  const auto next = [&] { return released.first() != nullptr ? &BriefLink::of(*released.first()) : nullptr; };
+  const Core* const address = SlotPool::of(&next()->task).home.address;
+  const CoreOf core(next()->task);  // a task that is enlisted has not ended, so its runtime lives
+  const Chore chore(*core, core->home_of(next()->task));
+  for (Brief* brief = next(); brief != nullptr && SlotPool::of(&brief->task).home.address == address; brief = next()) {
+    brief->at_trigger.unlink();
+    TaskRecord& task = brief->task;
+    task.completion.hold();
+    lock.unlock();
+    release_deferred(*core, task);
+    let_go(task);
+    lock.lock();
+  }
+  lock.unlock();
+}
+
+}  // namespace
 
 Verdict Trigger::enlist(Brief& brief) noexcept {
   const std::lock_guard lock(mutex_);
@@ -30,13 +51,11 @@ void Trigger::give(Verdict verdict) noexcept {
   verdict_ = verdict;
   Ring released;  // a reset must not hold these back
   released.take_all_of(waiting_);
-  while (Ring* link = released.first()) {
-    link->unlink();
-    TaskRecord& task = BriefLink::of(*link).task;
-    task.completion.hold();
-    lock.unlock();
-    release_deferred(task, verdict);
-    let_go(task);
+  for (Ring* link = &released.following(); link != &released; link = &link->following()) {
+    BriefLink::of(*link).verdict.store(verdict, relaxed);
+  }
+  while (released.first() != nullptr) {
+    release_first_runtime(released, lock);
     lock.lock();
   }
 }
@@ -52,16 +71,6 @@ void Trigger::reset() noexcept {
   expected_ = 1;
 }
 
-namespace {
-
-std::uint64_t nodes_needed_by(const TaskRecord& task) noexcept {
-  if (task.completion.ended()) return 0;
-  const std::uint64_t own = task.bound() ? bit_of_node(SlotPool::of(&task).home.node) : 0;
-  const Brief* brief = task.form == Form::deferred ? Deferral::of(task).brief.get() : nullptr;
-  return brief != nullptr ? brief->needed_nodes : own;
-}
-
-}  // namespace
 }  // namespace anear::detail
 
 namespace anear {
@@ -100,7 +109,6 @@ void Dependencies::add(detail::TaskRecord& task) {
     self.storage.get<Edge>()->give(code ? Verdict::failed : Verdict::met);
     self.storage.destroy<Edge>();
   };
-  trigger_->needed_nodes |= detail::nodes_needed_by(task);
   trigger_->expect();
   detail::attach_silent_observer(task, observer);
 }

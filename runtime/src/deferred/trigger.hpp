@@ -18,16 +18,11 @@ class Trigger {
   void expect() noexcept;
   void reset() noexcept;
 
-  /// As in `Brief`, of all that it depends on. It is fixed before any task waits.
-  std::uint64_t needed_nodes = 0;
-
  private:
   mutable Mutex mutex_;
   Verdict verdict_ = Verdict::none;
   std::size_t expected_ = 1;
   Ring waiting_;
 };
-
-inline std::uint64_t bit_of_node(std::size_t index) noexcept { return std::uint64_t{1} << index % 64; }
 
 }  // namespace anear::detail

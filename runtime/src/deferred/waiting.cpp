@@ -13,7 +13,8 @@ bool is_ruled_out(const Deferral& deferral, Closure closure) noexcept {
   if (closure != Closure::draining) return closure == Closure::all;
   const Brief* brief = deferral.brief.get();
   if (brief == nullptr || is_periodic(deferral)) return true;
-  return brief->round ? brief->round->full_since == never : brief->kind != Schedule::Kind::dependencies;
+  if (brief->round) return brief->round->full_since == never;
+  return brief->kind != Schedule::Kind::dependencies && brief->verdict.load(relaxed) == Verdict::none;
 }
 
 Errc reason_not_to_wait(const Agenda& agenda, const Deferral& deferral) noexcept {
@@ -37,11 +38,6 @@ Nanos time_until(TimePoint due, TimePoint now) noexcept { return due == never ? 
 void note_stop(Deferral& deferral, Errc reason) noexcept {
   if (deferral.stop_reason.good()) deferral.stop_reason = reason;
   if (deferral.has_attempt()) deferral.attempt->extras()->mark_stopped(reason);
-}
-
-Errc reason_to_stop(Core& core, TaskRecord& task) noexcept {
-  const std::lock_guard lock(core.home_of(task).agenda.mutex);
-  return Deferral::of(task).stop_reason.errc();
 }
 
 void poll(Core& core, TaskRecord& task, Brief& brief) noexcept {
@@ -70,6 +66,31 @@ void follow_verdict(Core& core, TaskRecord& task, Verdict verdict) noexcept {
   }
 }
 
+/// Lists the tasks that are ruled out, and those whose trigger has spoken but has yet to release them.
+void list_for_closure(Agenda& agenda, Closure closure, TimePoint now) noexcept {
+  agenda.closure = std::max(agenda.closure, closure);
+  Ring waiting;
+  while (TimerLink* timer = agenda.timers.take_any()) {
+    if (!timer->is_reusable) timer->insert_before(waiting);
+  }
+  while (Deferral* deferral = agenda.take_first_of(agenda.aside)) deferral->insert_before(waiting);
+  while (auto* deferral = static_cast<Deferral*>(waiting.first())) {
+    deferral->unlink();
+    const Brief* const brief = deferral->brief.get();
+    const bool awaits_trigger = brief != nullptr && brief->trigger && !brief->round;
+    if (awaits_trigger && brief->verdict.load(relaxed) != Verdict::none) {
+      agenda.put(*deferral, Stage::listed, agenda.closing);
+    } else if (is_ruled_out(*deferral, agenda.closure)) {
+      if (deferral->stop_reason.good()) deferral->stop_reason = Errc::shutting_down;
+      agenda.put(*deferral, Stage::listed, agenda.closing);
+    } else if (awaits_trigger) {
+      agenda.set_aside(*deferral, Stage::conditional);
+    } else {
+      arm(agenda, *deferral, {}, now);
+    }
+  }
+}
+
 Agenda::Releaser* releaser_of_this_thread(Agenda& agenda) noexcept {
   for (Ring* link = &agenda.releasers.following(); link != &agenda.releasers; link = &link->following()) {
     auto* releaser = static_cast<Agenda::Releaser*>(link);
@@ -79,6 +100,11 @@ Agenda::Releaser* releaser_of_this_thread(Agenda& agenda) noexcept {
 }
 
 }  // namespace
+
+Errc reason_to_stop(Core& core, TaskRecord& task) noexcept {
+  const std::lock_guard lock(core.home_of(task).agenda.mutex);
+  return Deferral::of(task).stop_reason.errc();
+}
 
 void wait_for_time(Core& core, TaskRecord& task, Nanos delay, TimePoint now, Worker* debtor) noexcept {
   Deferral& deferral = Deferral::of(task);
@@ -113,7 +139,7 @@ void wait_for_trigger(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   Verdict verdict = brief.trigger->enlist(brief);
   std::unique_lock lock(home.agenda.mutex);
-  if (verdict == Verdict::none) verdict = brief.verdict;
+  if (verdict == Verdict::none) verdict = brief.verdict.load(relaxed);
   const Errc reason = reason_not_to_wait(home.agenda, deferral);
   if (reason == no_reason && verdict == Verdict::none) {
     home.agenda.set_aside(deferral, Stage::conditional);
@@ -133,14 +159,21 @@ void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most) noexce
   const Chore chore(core, node);
   for (std::size_t fired = 0; fired < most; ++fired) {
     Deferral* deferral = nullptr;
+    std::shared_ptr<const TimerAction> action;  // its timer may be destroyed once the lock is released
     {
       const LockedAgenda agenda(core, node);
       if (fired == 0) most = std::min(most, agenda->timers.size() + 1);  // a tick that is refused may be due again
-      deferral = static_cast<Deferral*>(agenda->timers.take_due(now));
-      if (deferral == nullptr) return;
-      deferral->enter(Stage::held);
+      TimerLink* const timer = agenda->timers.take_due(now);
+      if (timer == nullptr) return;
+      if (timer->is_reusable) {
+        action = static_cast<TimerState*>(timer)->action;
+      } else {
+        (deferral = static_cast<Deferral*>(timer))->enter(Stage::held);
+      }
     }
-    if (Brief* brief = deferral->brief.get(); brief != nullptr && brief->predicate && !brief->round) {
+    if (deferral == nullptr) {
+      fire_reusable_timer(core, action);
+    } else if (Brief* brief = deferral->brief.get(); brief != nullptr && brief->predicate && !brief->round) {
       poll(core, deferral->task(), *brief);
     } else {
       launch(core, deferral->task());
@@ -148,28 +181,23 @@ void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most) noexce
   }
 }
 
-void release_deferred(TaskRecord& task, Verdict verdict) noexcept {
-  const CoreOf core(task);
-  if (!core) return;
-  Node& home = core->home_of(task);
+void release_deferred(Core& core, TaskRecord& task) noexcept {
+  Agenda& agenda = core.home_of(task).agenda;
   Deferral& deferral = Deferral::of(task);
-  const Chore chore(*core, home);
-  std::unique_lock lock(home.agenda.mutex);
-  deferral.brief->verdict = verdict;
+  std::unique_lock lock(agenda.mutex);
   if (deferral.stage != Stage::conditional) return;
-  home.agenda.take(deferral);
-  if (Agenda::Releaser* outer = releaser_of_this_thread(home.agenda)) {
-    deferral.insert_before(outer->backlog);
+  agenda.take(deferral);
+  if (Agenda::Releaser* outer = releaser_of_this_thread(agenda)) {
+    agenda.put(deferral, Stage::listed, outer->backlog);
     return;
   }
   Agenda::Releaser releaser;
-  releaser.insert_before(home.agenda.releasers);
-  lock.unlock();
-  for (Deferral* next = &deferral; next != nullptr; next = static_cast<Deferral*>(releaser.backlog.first())) {
-    next->unlink();
-    follow_verdict(*core, next->task(), next->brief->verdict);
+  releaser.insert_before(agenda.releasers);
+  for (Deferral* next = &deferral; next != nullptr; next = agenda.take_first_of(releaser.backlog)) {
+    lock.unlock();
+    follow_verdict(core, next->task(), next->brief->verdict.load(relaxed));
+    lock.lock();
   }
-  lock.lock();
   releaser.unlink();
 }
 
@@ -198,11 +226,32 @@ void stop_deferred(Core& core, TaskRecord& task, Errc reason) noexcept {
   }
 }
 
+// Most timers are timeouts, which are cancelled. If that runs none of the user's code, it can all be done under the
+// lock.
+void cancel_deferred(Core& core, TaskRecord& task) noexcept {
+  Node& home = core.home_of(task);
+  Deferral& deferral = Deferral::of(task);
+  std::unique_lock lock(home.agenda.mutex);
+  if (deferral.stage != Stage::timed || deferral.brief || !task.type->is_inert || task.observers != nullptr) {
+    lock.unlock();
+    stop_deferred(core, task, Errc::cancelled);
+    return;
+  }
+  home.agenda.take(deferral);
+  core.deferred_room.give_back(home.index);
+  home.outside.of(TaskState::cancelled).fetch_add(1, release);  // pairs with `Core::stats`
+  end_task(task, Errc::cancelled, nullptr);
+  lock.unlock();
+  let_go(task);
+  core.notify_callers();
+}
+
 void fire_deferred_alarms(Core& core, Node& node, TimePoint now) noexcept {
   Errc reason = no_reason;
   const auto take = [&](const Brief& brief) {
     reason = brief.due == brief.timeout_at ? Errc::timed_out : Errc::deadline_expired;
     brief.task.completion.hold();
+    begin_chore(node);  // before the alarm is seen to be gone
     return never;
   };
   while (const Brief* brief = node.agenda.alarms.take_due(now, take)) {
@@ -212,6 +261,7 @@ void fire_deferred_alarms(Core& core, Node& node, TimePoint now) noexcept {
     lock.unlock();
     if (!has_own_alarm) stop_deferred(core, task, reason);
     let_go(task);
+    settle_outside(core, node);
   }
 }
 
@@ -232,31 +282,44 @@ void set_timer_paused(Core& core, TaskRecord& task, Pauser pauser, bool paused) 
 }
 
 void close_agendas(Core& core, Closure closure) noexcept {
-  // All are taken before any ends, so that none fails for want of another.
   const Chore chore(core, *core.nodes.front());
-  Ring doomed;
+  // All are listed before any ends, so that none fails for want of another.
+  for (const auto& node : core.nodes) list_for_closure(*LockedAgenda(core, *node), closure, core.now());
   for (const auto& node : core.nodes) {
-    const LockedAgenda agenda(core, *node);
-    agenda->closure = std::max(agenda->closure, closure);
-    Ring waiting;
-    while (Timer* timer = agenda->timers.take_any()) timer->insert_before(waiting);
-    waiting.take_all_of(agenda->aside);
-    agenda->aside_count = 0;
-    while (auto* deferral = static_cast<Deferral*>(waiting.first())) {
-      deferral->unlink();
-      if (is_ruled_out(*deferral, agenda->closure)) {
-        deferral->enter(Stage::held);
-        deferral->insert_before(doomed);
-      } else if (deferral->stage == Stage::conditional) {
-        agenda->set_aside(*deferral, Stage::conditional);
+    std::unique_lock lock(node->agenda.mutex);
+    while (Deferral* deferral = node->agenda.take_first_of(node->agenda.closing)) {
+      const Errc reason = deferral->stop_reason.errc();
+      lock.unlock();
+      if (reason != no_reason) {
+        give_up(core, deferral->task(), reason);
       } else {
-        arm(*agenda, *deferral, {}, core.now());
+        follow_verdict(core, deferral->task(), deferral->brief->verdict.load(relaxed));
       }
+      lock.lock();
     }
   }
-  while (auto* deferral = static_cast<Deferral*>(doomed.first())) {
-    deferral->unlink();
-    give_up(core, deferral->task(), Errc::shutting_down);
+}
+
+bool has_timers(const Core& core) noexcept {
+  return std::ranges::any_of(core.nodes, [](const auto& node) {
+    const std::lock_guard lock(node->agenda.mutex);
+    return node->agenda.timers.size() > 0;
+  });
+}
+
+void hurry_timers(Core& core) noexcept {
+  for (const auto& node : core.nodes) {
+    const Chore chore(core, *node);
+    std::unique_lock lock(node->agenda.mutex);
+    for (std::size_t left = node->agenda.timers.size(); left > 0 && core.room.has_credit_for(Priority::normal);
+         --left) {
+      auto* const deferral = static_cast<Deferral*>(node->agenda.timers.take_any());
+      if (deferral == nullptr) break;
+      deferral->enter(Stage::held);
+      lock.unlock();
+      launch(core, deferral->task());
+      lock.lock();
+    }
   }
 }
 

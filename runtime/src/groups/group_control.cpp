@@ -97,9 +97,9 @@ void GroupState::set_paused(std::unique_lock<Mutex> lock, bool paused) noexcept 
   core_.notify_callers();
 }
 
-bool GroupState::holds_tasks_back() const noexcept {
+bool GroupState::has_queued() const noexcept {
   const std::lock_guard lock(mutex_);
-  return paused() && queued_ > 0;
+  return queued_ > 0;
 }
 
 }  // namespace anear::detail

@@ -50,7 +50,7 @@ class GroupState : public Alarm {
   Errc admit_deferred(std::uint32_t generation) noexcept;
 
   [[nodiscard]] bool paused() const noexcept { return paused_.load(relaxed); }  // what acts on it takes the lock
-  [[nodiscard]] bool holds_tasks_back() const noexcept;
+  [[nodiscard]] bool has_queued() const noexcept;
   /// Resumes it, and wakes those who wait for room.
   void note_shutdown() noexcept;
 

@@ -5,10 +5,6 @@
 namespace anear::detail {
 
 void CostTable::learn(Kind kind, TimePoint start, TimePoint end) noexcept {
-  if (const std::size_t known = find(kind); known != capacity) {
-    const Entry& entry = entries_[known];
-    if (!CostWindow::wants_sample(entry.cost.load(relaxed), between(entry.sampled_at.load(relaxed), start))) return;
-  }
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   std::size_t index = find(kind);

@@ -21,7 +21,14 @@ class CostTable {
     return decayed(entries_[index].cost.load(relaxed), between(entries_[index].sampled_at.load(relaxed), now));
   }
 
-  /// Skips the sample if another is recent, or is being taken.
+  /// Ask before the run. Afterwards the answer would depend on its length, since others end meanwhile.
+  [[nodiscard]] bool wants_sample(Kind kind, TimePoint now) const noexcept {
+    const std::size_t index = find(kind);
+    return index == capacity || CostWindow::wants_sample(entries_[index].cost.load(relaxed),
+                                                         between(entries_[index].sampled_at.load(relaxed), now));
+  }
+
+  /// Skips the sample if another is being taken.
   void learn(Kind kind, TimePoint start, TimePoint end) noexcept;
 
  private:

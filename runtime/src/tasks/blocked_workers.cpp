@@ -4,7 +4,8 @@
 
 #include "core/core.hpp"
 #include "deferred/deferred.hpp"
-#include "deferred/trigger.hpp"
+
+#include <ranges>
 
 namespace anear::detail {
 
@@ -28,14 +29,16 @@ bool BlockedWorkers::can_get_no_permit(const Wait& wait) const noexcept {
   if (wanted == nullptr || wanted->max_running == 0) return false;
   // A borrower that is held wrote this before it blocked.
   if (wait.lender != nullptr && !is_held(wait.lender->borrower.load(relaxed))) return false;
+  return permits_held(wanted->group) >= wanted->max_running;
+}
+
+std::size_t BlockedWorkers::permits_held(const GroupState& group) const noexcept {
   std::size_t permits = 0;
-  for (const std::span<const Frame> frames : held_) {
-    for (const Frame& frame : frames) {
-      const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
-      if (member != nullptr && &member->group == &wanted->group && member->has_permit) ++permits;
-    }
+  for (const Frame& frame : held_ | std::views::join) {
+    const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
+    if (member != nullptr && &member->group == &group && member->has_permit) ++permits;
   }
-  return permits >= wanted->max_running;
+  return permits;
 }
 
 /// An empty seat counts as a worker, unless threads are failing to start.
@@ -53,22 +56,29 @@ bool BlockedWorkers::has_no_worker_left(const Core& core, const Node& node) cons
   return held >= starting + node.threads.load(seq_cst);
 }
 
-/// Any task may be the one to meet it.
-bool BlockedWorkers::has_no_worker_for_condition(const Core& core, const TaskRecord& deferred) const noexcept {
-  if (!awaits_condition(core, deferred)) return false;
-  bool has_worker = false;
-  for (const auto& node : core.nodes) {
-    const bool is_exhausted = has_no_worker_left(core, *node);
-    if (is_exhausted && (Deferral::of(deferred).brief->needed_nodes & bit_of_node(node->index)) != 0) return true;
-    has_worker = has_worker || (!is_exhausted && !node->blocking);
-  }
-  return !has_worker;
+/// Whether there is work that can get no worker or no permit. It may be what would meet a condition.
+bool BlockedWorkers::strands_work(const Core& core) const noexcept {
+  const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
+  const auto has_forks = [](const Worker* worker) { return worker->stealable_forks() != Work::none; };
+  const auto strands_node = [&](const auto& node) {
+    const Work work = core.survey(node->index);  // it takes a husk for a task
+    const std::uint64_t depth = node->blocking ? node->blocking_tasks.load(relaxed) : core.depth_for_workers();
+    return work != Work::none && (depth > 0 || std::ranges::any_of(node->workers, has_forks)) &&
+           is_exhausted(node.get()) && (work == Work::bound || std::ranges::all_of(node->neighbours, is_exhausted));
+  };
+  const auto strands_group = [&](const Frame& frame) {
+    const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
+    return member != nullptr && member->max_running != 0 && permits_held(member->group) >= member->max_running &&
+           member->group.has_queued();
+  };
+  return std::ranges::any_of(core.nodes, strands_node) || std::ranges::any_of(held_ | std::views::join, strands_group);
 }
 
 bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {
   const TaskRecord& task = wait.task;
   if (task.completion.ended()) return false;
-  if (task.form == Form::deferred) return has_no_worker_for_condition(core, task);
+  if (task.form == Form::promise) return strands_work(core);
+  if (task.form == Form::deferred) return awaits_condition(core, task) && strands_work(core);
   if (task.completion.claimed()) return is_held(&task);
   if (can_get_no_permit(wait)) return true;
   if (wait.may_run_in_place) return false;
@@ -129,6 +139,17 @@ void BlockedWorkers::leave(const Wait& wait) noexcept {
   Wait** link = &first_;
   while (*link != &wait) link = &(*link)->next;
   *link = wait.next;
+}
+
+bool BlockedWorkers::all_await_conditions(const Core& core) noexcept {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t unsettled =
+      core.unsettled();  // first: a task that is released after it no longer awaits anything
+  std::ranges::fill(held_, std::span<const Frame>());
+  for (const Wait* wait = first_; wait != nullptr; wait = wait->next) {
+    if (wait->task.form == Form::deferred && awaits_condition(core, wait->task)) hold(*Frame::of(wait->worker.lineage));
+  }
+  return unsettled == static_cast<std::uint64_t>(std::ranges::count_if(held_ | std::views::join, &Frame::is_task));
 }
 
 void BlockedWorkers::nudge_all() noexcept {

@@ -9,6 +9,7 @@
 
 namespace anear::detail {
 
+class GroupState;
 class Worker;
 struct Frame;
 struct Node;
@@ -36,6 +37,9 @@ class BlockedWorkers {
   bool enter(const Core& core, Wait& wait) noexcept;
   void leave(const Wait& wait) noexcept;
 
+  /// Whether every task that has not ended is held up by a wait for a conditional task.
+  bool all_await_conditions(const Core& core) noexcept;
+
   /// Makes each blocked worker think again.
   void nudge_all() noexcept;
 
@@ -45,7 +49,8 @@ class BlockedWorkers {
   [[nodiscard]] bool is_held(const TaskRecord* task) const noexcept;
   [[nodiscard]] bool can_get_no_permit(const Wait& wait) const noexcept;
   [[nodiscard]] bool has_no_worker_left(const Core& core, const Node& node) const noexcept;
-  [[nodiscard]] bool has_no_worker_for_condition(const Core& core, const TaskRecord& deferred) const noexcept;
+  [[nodiscard]] std::size_t permits_held(const GroupState& group) const noexcept;
+  [[nodiscard]] bool strands_work(const Core& core) const noexcept;
   void hold(const Frame& frame) noexcept;
   void break_cycle(const Core& core, Wait& wait) noexcept;
 

@@ -6,11 +6,11 @@
 namespace anear::detail {
 
 inline void begin_chore(Node& node) noexcept {
-  node.outside.chores.fetch_add(1, seq_cst);  // pairs with `Core::idle`
+  node.outside.chores.fetch_add(1, seq_cst);  // pairs with `Core::unsettled`
 }
 
 inline void settle_outside(Core& core, Node& home) noexcept {
-  home.outside.settled.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
+  home.outside.settled.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::unsettled`
   core.progress.notify();
 }
 

@@ -30,7 +30,7 @@ TaskState state_of_deferred(const Core& core, const TaskRecord& task) noexcept {
 }
 
 bool is_conditional(const Deferral& deferral) noexcept {
-  if (!deferral.is_waiting() || !deferral.brief) return false;
+  if (!deferral.is_waiting() || deferral.stage == Stage::listed || !deferral.brief) return false;
   return deferral.stage == Stage::conditional || (deferral.brief->predicate && !deferral.brief->round);
 }
 

@@ -5,6 +5,8 @@
 #include "tasks/chore.hpp"
 #include "tasks/ending.hpp"
 
+#include <anear/detail/prefetch.hpp>
+
 namespace anear::detail {
 namespace {
 
@@ -98,12 +100,13 @@ void stop_task(Core& core, TaskRecord& task, Errc reason) noexcept {
 }
 
 void cancel_task(TaskRecord& task) noexcept {
+  prefetch_for_write(&task.terms);  // it is likely to be cold, so both of its cache lines are fetched at once
   if (task.completion.ended()) return;
   task.completion.cancel();
   if (task.form == Form::promise) {
     cancel_promise(task);
   } else if (const CoreOf core{task}) {
-    (task.form == Form::deferred ? stop_deferred : stop_task)(*core, task, Errc::cancelled);
+    task.form == Form::deferred ? cancel_deferred(*core, task) : stop_task(*core, task, Errc::cancelled);
   }
 }
 

@@ -37,7 +37,7 @@ CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
 
 void refund(Core& core, Node& home, bool from_reserve) noexcept {
   core.room.give_back(home.account, from_reserve);
-  home.withdrawn.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::idle`
+  home.withdrawn.fetch_add(1, seq_cst);  // precedes the notification, and pairs with `Core::unsettled`
   core.progress.notify();
 }
 

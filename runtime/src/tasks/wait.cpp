@@ -102,36 +102,62 @@ Waited wait_for_queued(Worker& worker, TaskRecord& task, WaitLimit limit, bool o
   return outcome_of(task);
 }
 
-/// Until the task is at another stage. False if that could never be.
-bool await_change(Worker& worker, TaskRecord& task, std::uint32_t prepared, bool is_conditional,
+/// Any thread may meet a condition or keep a promise, and so may any task that cannot run for this wait. So such a wait
+/// looks at intervals whether it strands work, and fails at no other time.
+class Patience {
+ public:
+  explicit Patience(const Core& core) noexcept
+      : span_(std::clamp<Nanos>(core.options.stall_after.nanoseconds(), std::chrono::milliseconds(1),
+                                std::chrono::seconds(1))),
+        first_look_(limit_after(span_)) {}
+
+  [[nodiscard]] bool has_run_out() const noexcept { return has_passed(first_look_); }
+  [[nodiscard]] WaitLimit next_look() const noexcept { return has_run_out() ? limit_after(span_) : first_look_; }
+
+ private:
+  Nanos span_;
+  WaitLimit first_look_;
+};
+
+/// Until the task is at another stage, or sooner. False if the wait must fail. `patience` is null unless it is for a
+/// condition or a promise.
+bool await_change(Worker& worker, TaskRecord& task, std::uint32_t prepared, const Patience* patience,
                   WaitLimit limit) noexcept {
   Core& core = worker.core;
   const bool ends_by_itself = limit != no_limit || has_timeout(task);
+  const bool may_fail = !ends_by_itself && (patience == nullptr || patience->has_run_out());
+  const WaitLimit until = patience != nullptr ? std::min(limit, patience->next_look()) : limit;
   if (core.caller_driven()) {
-    if (!ends_by_itself && (is_conditional || state_of(task) == TaskState::paused)) return false;
-    core.caller.let_time_pass([&] { return task.completion.prepare_to_sleep() != prepared; }, limit);
+    const bool is_paused = patience == nullptr && state_of(task) == TaskState::paused;
+    if (may_fail && (is_paused || (patience != nullptr && core.room.in_use() > 0))) return false;
+    core.caller.let_time_pass([&] { return task.completion.prepare_to_sleep() != prepared; }, until, limit == no_limit);
     return true;
   }
   BlockedWorkers::Wait wait{.worker = worker,
                             .task = task,
-                            .timed = ends_by_itself,
+                            .timed = !may_fail,
                             .may_run_in_place = false,
                             .lender = nullptr,
                             .may_fail = true};
   if (!core.blocked.enter(core, wait)) return false;
-  task.completion.sleep(prepared, limit);
+  core.progress.notify();  // a drain reads the waits under their mutex, which completes the pair with `Signal`
+  task.completion.sleep(prepared, until);
   core.blocked.leave(wait);
   return !wait.gives_way;
 }
 
+/// Or for a promise.
 Waited wait_for_deferred(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
+  const Patience patience(worker.core);
   Waited waited = Waited::ended;
   while (waited == Waited::ended && !task.completion.ended()) {
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
-    if (const Glimpse seen = glimpse_for_waiter(worker.core, task); seen.attempt != nullptr) {
+    const Glimpse seen = task.form == Form::promise ? Glimpse{nullptr, true} : glimpse_for_waiter(worker.core, task);
+    if (seen.attempt != nullptr) {
       waited = wait_for_queued(worker, *seen.attempt, limit, outlasts);
       let_go(*seen.attempt);
-    } else if (!task.completion.ended() && !await_change(worker, task, prepared, seen.awaits_condition, limit)) {
+    } else if (!task.completion.ended() &&
+               !await_change(worker, task, prepared, seen.awaits_condition ? &patience : nullptr, limit)) {
       waited = Waited::would_deadlock;
     }
     if (waited == Waited::ended && has_passed(limit)) waited = Waited::timed_out;
@@ -140,8 +166,7 @@ Waited wait_for_deferred(Worker& worker, TaskRecord& task, WaitLimit limit, bool
 }
 
 Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
-  if (task.form == Form::promise) return block(task, limit);  // it needs no worker
-  return (task.form == Form::deferred ? wait_for_deferred : wait_for_queued)(worker, task, limit, outlasts);
+  return (task.form >= Form::deferred ? wait_for_deferred : wait_for_queued)(worker, task, limit, outlasts);
 }
 
 Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
@@ -154,7 +179,11 @@ Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
     // A wait with a limit is never taken for a deadlock, and this one ends even in a pause.
     if (has_timeout(task) && !core->options.clock) limit = std::min(limit, no_limit - Nanos(1));
     const auto is_held_back = [&] {
-      return task.form != Form::promise && (core->paused() || state_of(task) == TaskState::paused);
+      if (task.form == Form::promise) return false;
+      if (core->paused() || state_of(task) == TaskState::paused) return true;
+      const bool is_dependent = task.form == Form::deferred && awaits_condition(*core, task) &&
+                                Deferral::of(task).brief->kind == Schedule::Kind::dependencies;
+      return is_dependent && !has_timers(*core) && core->caller.is_held_back();
     };
     return core->caller.drive_until([&] { return task.completion.ended(); }, limit, is_held_back);
   }

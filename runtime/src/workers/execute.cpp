@@ -38,10 +38,11 @@ Outcome call_timed(const Core& core, Node& home, TaskRecord& task, TimePoint sta
     const bool others_wait = !has_idle_worker && home.queue.best_key(Reach::all) != no_key && core.room.in_use() > 0;
     if (const Errc reason = reason_to_evict(demand, start, others_wait); reason != no_reason) return skip(task, reason);
   }
+  const bool is_sampled = task.terms.kind != 0 && home.costs.wants_sample(task.terms.kind, start);
   Outcome outcome = call(task);
   const TimePoint end = core.now();
   if (outcome.ending.good()) outcome.returned_at = end;
-  if (task.terms.kind != 0) home.costs.learn(task.terms.kind, start, end);
+  if (is_sampled) home.costs.learn(task.terms.kind, start, end);
   return outcome;
 }
 

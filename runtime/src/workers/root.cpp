@@ -2,12 +2,6 @@
 #include "core/core.hpp"
 
 namespace anear::detail {
-namespace {
-
-/// How often a node that has a backlog is checked for a task at risk.
-constexpr Nanos rescue_interval = std::chrono::microseconds(200);
-
-}  // namespace
 
 Worker::Catch Worker::take_better_than(Key held, TimePoint now) noexcept {
   if (TaskRecord* task = take_higher_priority(held)) return {.task = task};
@@ -92,8 +86,7 @@ TaskRecord* Worker::rescue(Key held, TimePoint now) noexcept {
     if (!at_risk) continue;
     const bool due = *at_risk <= now;
     TaskRecord* task = due && !core.sleepers.has_idle(other->index) ? take_from(*other, held) : nullptr;
-    const TimePoint again = task != nullptr ? now : later(now, rescue_interval);
-    other->first_risk.lower(as_floor(due ? again : std::min(again, *at_risk)));
+    other->first_risk.lower(as_floor(task != nullptr ? now : next_rescue_check(*at_risk, now)));
     if (task != nullptr) return task;
   }
   return nullptr;

@@ -110,12 +110,24 @@ bool Queues::admit(Task task, Priority priority, std::size_t node) {
   }
   if (depth_ == queue_depth_) return false;
   ++depth_;
-  queues_[node]->push(key, task);
+  Queue& queue = *queues_[node];
+  queue.push(key, task);
+  if (order_ != Order::fifo)
+    queue.rescue_check = std::min(queue.rescue_check, rescue_time(demand_of(task), task.arrived));
   return true;
 }
 
+bool Queues::needs_rescue(std::size_t node, Key rival, TimePoint now) {
+  Queue& queue = *queues_[node];
+  if (now < queue.rescue_check) return false;
+  const TimePoint at_risk = rescue_time(demand_of(queue.head()), queue.head().arrived);
+  if (at_risk <= now && queue.head_key() <= rival) return true;
+  queue.rescue_check = detail::next_rescue_check(at_risk, now);
+  return false;
+}
+
 // A higher priority anywhere, then a task at risk where it is, then the worker's own node, then the nearest.
-std::optional<std::size_t> Queues::choose(std::size_t node, TimePoint now) const {
+std::optional<std::size_t> Queues::choose(std::size_t node, TimePoint now) {
   if (depth_ == 0) return std::nullopt;
   const Key own = queues_[node]->head_key();
   const Key rival = own == no_key ? detail::plain_key : own;
@@ -127,10 +139,7 @@ std::optional<std::size_t> Queues::choose(std::size_t node, TimePoint now) const
     if (!is_saturated(other)) continue;
     const Queue& queue = *queues_[other];
     if (queue.head_key() < winning) std::tie(outranking, winning) = std::pair(other, queue.head_key());
-    if (!at_risk && order_ != Order::fifo && queue.head_key() <= rival &&
-        rescue_time(demand_of(queue.head()), queue.head().arrived) <= now) {
-      at_risk = other;
-    }
+    if (!at_risk && needs_rescue(other, rival, now)) at_risk = other;
     if (!nearest) nearest = other;
   }
   if (outranking) return outranking;

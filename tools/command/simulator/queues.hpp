@@ -46,8 +46,9 @@ class Queue {
   [[nodiscard]] bool wants_sample(std::size_t task_class, TimePoint now) const;
   void learn(std::size_t task_class, TimePoint start, TimePoint end);
 
-  std::vector<std::size_t> idle_workers;  ///< the last to go idle is the first to be called
-  std::size_t called_workers = 0;         ///< those on their way
+  std::vector<std::size_t> idle_workers;   ///< the last to go idle is the first to be called
+  TimePoint rescue_check = detail::never;  ///< when other nodes next look for a task at risk
+  std::size_t called_workers = 0;          ///< those on their way
 
  private:
   struct Learned {
@@ -74,7 +75,7 @@ class Queues {
   /// Queues the task on that node, or else refuses it.
   bool admit(Task task, Priority priority, std::size_t node);
   /// The node whose head a worker of `node` would start next.
-  [[nodiscard]] std::optional<std::size_t> choose(std::size_t node, TimePoint now) const;
+  std::optional<std::size_t> choose(std::size_t node, TimePoint now);
   /// The head of that node, and whether it is to be evicted.
   std::pair<Task, bool> take(std::size_t node, TimePoint now);
 
@@ -84,6 +85,8 @@ class Queues {
   [[nodiscard]] bool has_idle_worker(std::size_t node) const;
   /// Whether it holds more tasks than workers are coming for.
   [[nodiscard]] bool is_saturated(std::size_t node) const;
+
+  bool needs_rescue(std::size_t node, Key rival, TimePoint now);
 
   const Machine& machine_;
   const Order order_;

@@ -30,8 +30,9 @@ struct TaskType {
   bool has_future;
   bool borrowed;  ///< its submitter owns the callable, and must outwait it
   bool takes_token;
-  bool predicts_cost;  ///< false for a wrapper that could hold any code
-  bool is_attempt;     ///< it stands for one run of a deferred task
+  bool predicts_cost;     ///< false for a wrapper that could hold any code
+  bool is_inert = false;  ///< its callable needs no dropping
+  bool is_attempt;        ///< it stands for one run of a deferred task
 };
 
 struct Observer {
@@ -227,6 +228,7 @@ inline constexpr TaskType task_type{
     .borrowed = How == Delivery::borrowed,
     .takes_token = TakesToken<F>,
     .predicts_cost = !is_type_erased<F>,
+    .is_inert = std::is_trivially_destructible_v<F> && decltype(TaskRecord::storage)::fits<F>,
     .is_attempt = false,
 };
 

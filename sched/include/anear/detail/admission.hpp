@@ -74,4 +74,10 @@ inline TimePoint rescue_time(const Demand& demand, TimePoint submitted) noexcept
   return half > 0 ? later(submitted, Nanos(static_cast<std::int64_t>(half))) : submitted;
 }
 
+/// When to look again at a node whose head, at risk from `at_risk`, was left where it is.
+inline TimePoint next_rescue_check(TimePoint at_risk, TimePoint now) noexcept {
+  const TimePoint again = later(now, std::chrono::microseconds(200));
+  return at_risk <= now ? again : std::min(again, at_risk);
+}
+
 }  // namespace anear::detail

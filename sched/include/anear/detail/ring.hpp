@@ -27,11 +27,7 @@ class Ring {
   }
 
   /// Harmless for a link that is in no list.
-  void unlink() noexcept {
-    next_->previous_ = previous_;
-    previous_->next_ = next_;
-    next_ = previous_ = this;
-  }
+  void unlink() noexcept { leave_gap().close(); }
 
   /// For a head: moves the items of `other` to its own end.
   void take_all_of(Ring& other) noexcept {
@@ -42,6 +38,20 @@ class Ring {
     previous_->next_ = this;
     other.next_ = other.previous_ = &other;
   }
+
+  /// The neighbours of a link that has left, which still point to it.
+  struct Gap {
+    Ring* before = nullptr;
+    Ring* after = nullptr;
+
+    void close() const noexcept {
+      before->next_ = after;
+      after->previous_ = before;
+    }
+  };
+
+  /// As `unlink`, but until the gap is closed the list may only be added to, away from the gap.
+  [[nodiscard]] Gap leave_gap() noexcept { return {std::exchange(previous_, this), std::exchange(next_, this)}; }
 
  private:
   Ring* next_ = this;

@@ -4,13 +4,13 @@
 // and moves down as that comes near. Each bucket knows a floor under its timers, so there is no need to tick.
 //
 // A level has twice 64 buckets, so the next bucket of the level above fits in it well ahead of its time. A crowded
-// bucket is moved down then, a batch at a time, and no due timer waits for a million others to be sorted.
+// bucket is moved down then, in batches spread over that time, and no due timer waits for a million others to be
+// sorted.
 //
 // Of two timers with one time, the older is on a higher level, or nearer the front of the same bucket.
 #pragma once
 
-#include <anear/detail/ring.hpp>
-#include <anear/time.hpp>
+#include <anear/detail/timer_link.hpp>
 
 #include <algorithm>
 #include <array>
@@ -18,57 +18,69 @@
 
 namespace anear::detail {
 
-struct Timer : Ring {
-  TimePoint due = never;
-  std::uint16_t bucket = 0;
-};
-
 /// No `now` should be before an earlier one. If it is, the later counts.
 class TimerWheel {
  public:
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// Before this time `take_due` has nothing to do. An erasure leaves it as it is.
+  /// Before this time `take_due` has nothing to do. An erasure leaves it as it is, unless no timer is left to come due.
   [[nodiscard]] TimePoint next() const noexcept { return time_of(next_); }
 
   /// A timer that is overdue may have its time moved up to `now`.
-  void insert(Timer& timer, TimePoint now) noexcept {
+  void insert(TimerLink& timer, TimePoint now) noexcept {
     cursor_ = std::max(cursor_, std::min(position_of(now), next_));
     const Position due = std::max(position_of(timer.due), cursor_);
     timer.due = time_of(due);
+    ++size_;
+    if (due == endless) {
+      timer.insert_before(endless_timers_);
+      return;
+    }
     auto level = static_cast<unsigned>(std::bit_width((due - cursor_) >> 2)) / level_bits;
     while ((due >> shift(level)) - (cursor_ >> shift(level)) >= slots) ++level;
     timer.insert_before(enter(timer, level).timers);
-    ++size_;
   }
 
-  void erase(Timer& timer) noexcept {
-    leave(timer);
+  /// Its neighbours are likely to be cold. They are fetched now, and written to in a later call.
+  void erase(TimerLink& timer) noexcept {
+    close_gap();
     --size_;
+    if (timer.due == never) {
+      timer.unlink();
+      return;
+    }
+    gap_ = timer.leave_gap();
+    __builtin_prefetch(gap_.before, 1);
+    __builtin_prefetch(gap_.after, 1);
+    if (gap_.after == &buckets_[timer.bucket].timers) close_gap();  // that is where timers are added
+    count_out(timer);
+    if (occupied_.empty()) next_ = endless;
   }
 
   /// The earliest timer that is due, and of equals the oldest. If there is none, it moves a batch down and gives null.
-  Timer* take_due(TimePoint now) noexcept {
+  TimerLink* take_due(TimePoint now) noexcept {
+    close_gap();
     const Position reached = std::max(cursor_, std::min(position_of(now), endless - 1));
     for (Bucket* bucket = earliest(); bucket != nullptr && bucket->floor <= reached; bucket = earliest()) {
       cursor_ = bucket->floor;
-      if (auto& first = static_cast<Timer&>(bucket->timers.following()); position_of(first.due) == cursor_) {
+      if (auto& first = static_cast<TimerLink&>(bucket->timers.following()); position_of(first.due) == cursor_) {
         erase(first);
         return &first;
       }
       move_down(*bucket, bucket->size);
     }
     cursor_ = reached;
-    if (const Crowd crowd = first_crowd(); crowd.fits_at <= cursor_) move_down(*crowd.bucket, batch);
+    if (const Crowd crowd = first_crowd(); crowd.fits_at <= cursor_) thin_out(crowd);
     const Bucket* first = earliest();
     next_ = std::min(first != nullptr ? first->floor : endless, first_crowd().fits_at);
     return nullptr;
   }
 
   /// Any timer, or null.
-  Timer* take_any() noexcept {
+  TimerLink* take_any() noexcept {
+    close_gap();
     const Bucket* bucket = earliest();
-    auto* timer = bucket != nullptr ? static_cast<Timer*>(bucket->timers.first()) : nullptr;
+    auto* timer = static_cast<TimerLink*>((bucket != nullptr ? bucket->timers : endless_timers_).first());
     if (timer != nullptr) erase(*timer);
     return timer;
   }
@@ -94,12 +106,14 @@ class TimerWheel {
   };
   struct Crowd {
     Bucket* bucket = nullptr;
+    unsigned level = 0;
     Position fits_at = endless;
   };
 
   /// A set of buckets.
   class Marks {
    public:
+    [[nodiscard]] bool empty() const noexcept { return levels_ == 0; }
     void add(unsigned bucket) noexcept {
       words_[bucket / 64] |= std::uint64_t{1} << bucket % 64;
       levels_ |= 1U << bucket / slots;
@@ -142,9 +156,9 @@ class TimerWheel {
   }
 
   /// Does all but link the timer.
-  Bucket& enter(Timer& timer, unsigned level) noexcept {
+  Bucket& enter(TimerLink& timer, unsigned level) noexcept {
     const Position due = position_of(timer.due);
-    timer.bucket = static_cast<std::uint16_t>(Position{level} * slots + (due >> shift(level)) % slots);
+    timer.bucket = (Position{level} * slots + (due >> shift(level)) % slots) & 0x7FFF;
     Bucket& bucket = buckets_[timer.bucket];
     bucket.floor = std::min(bucket.floor, due);
     next_ = std::min(next_, due);
@@ -156,8 +170,12 @@ class TimerWheel {
     return bucket;
   }
 
-  void leave(Timer& timer) noexcept {
-    timer.unlink();
+  void close_gap() noexcept {
+    if (gap_.before != nullptr) std::exchange(gap_, {}).close();
+  }
+
+  /// Does all but unlink the timer.
+  void count_out(const TimerLink& timer) noexcept {
     Bucket& bucket = buckets_[timer.bucket];
     if (--bucket.size > 0) return;
     bucket.floor = endless;
@@ -168,10 +186,18 @@ class TimerWheel {
   /// By one level only, and from the back to the front, which keeps equals in order.
   void move_down(Bucket& bucket, std::size_t most) noexcept {
     for (std::size_t left = std::min(most, bucket.size); left > 0; --left) {
-      auto& timer = static_cast<Timer&>(*bucket.timers.last());
-      leave(timer);
-      timer.insert_before(enter(timer, timer.bucket / slots - 1).timers.following());
+      auto& timer = static_cast<TimerLink&>(*bucket.timers.last());
+      timer.unlink();
+      count_out(timer);
+      timer.insert_before(enter(timer, unsigned{timer.bucket} / slots - 1).timers.following());
     }
+  }
+
+  /// At this pace it takes half of the time that is left. Without a rest, others would not get the owner's lock.
+  void thin_out(const Crowd& crowd) noexcept {
+    const std::size_t batches = crowd.bucket->size / batch + 1;
+    rests_until_[crowd.level] = cursor_ + (crowd.bucket->floor - cursor_) / (2 * batches);
+    move_down(*crowd.bucket, batch);
   }
 
   /// The bucket with the lowest floor, and of equals the highest. Null if there is none.
@@ -186,8 +212,9 @@ class TimerWheel {
   Crowd first_crowd() noexcept {
     Crowd first;
     crowded_.visit_firsts(cursor_, [&](unsigned index) {
-      const Position fits_at = std::max(fits_below_at(buckets_[index].floor, index / slots), cursor_);
-      if (fits_at < first.fits_at) first = {&buckets_[index], fits_at};
+      const unsigned level = index / slots;
+      const Position fits_at = std::max({fits_below_at(buckets_[index].floor, level), rests_until_[level], cursor_});
+      if (fits_at < first.fits_at) first = {&buckets_[index], level, fits_at};
     });
     return first;
   }
@@ -195,8 +222,11 @@ class TimerWheel {
   Position cursor_ = 0;  // no floor is below it
   Position next_ = endless;
   std::size_t size_ = 0;
+  Ring::Gap gap_;
+  Ring endless_timers_;
   Marks occupied_;
   Marks crowded_;
+  std::array<Position, levels> rests_until_{};
   std::array<Bucket, std::size_t{levels} * slots> buckets_;
 };
 

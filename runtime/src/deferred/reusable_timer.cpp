@@ -1,0 +1,72 @@
+// `Timer`. Its link is in its node's wheel while it is set, and changes only under the lock of that agenda.
+#include <anear/timer.hpp>
+
+#include "core/core.hpp"
+#include "core/validate.hpp"
+#include "deferred/deferred.hpp"
+#include "tasks/destination.hpp"
+
+#include <anear/detail/prefetch.hpp>
+
+namespace anear {
+
+using detail::Core;
+using detail::Destination;
+using detail::TimerAction;
+
+void detail::fire_reusable_timer(Core& core, const std::shared_ptr<const TimerAction>& action) noexcept {
+  TaskError error{.name = action->name};
+  try {
+    const Admitted admitted = action->post(core, action);
+    if (admitted.task != nullptr) return;
+    error.code = admitted.refusal;
+  } catch (...) {
+    error.code = Errc::task_failed;
+    error.exception = std::current_exception();
+  }
+  core.reporter.report(error);
+}
+
+Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<TimerAction> action) {
+  detail::validate(options);
+  if (options.deadline && options.deadline.is_absolute()) {
+    detail::fail(Errc::invalid_option,
+                 "a Timer's deadline is a time point: give a duration, which counts from each firing");
+  }
+  if (options.wait_for_room.nanoseconds().count() > 0) {
+    detail::fail(Errc::invalid_option, "a Timer cannot wait for room: drop wait_for_room, or use Runtime::after");
+  }
+  const Core& core = Core::of(runtime);
+  const Destination place(core, options, core.current_worker());
+  const detail::Node& home = *(place.home->blocking ? Destination(core, {}, core.current_worker()) : place).home;
+  action->name = options.name;
+  action->options = options;
+  action->options.name = action->name;
+  action->options.place = place.placed() ? place.resolved() : prefer_node(home.number);  // any thread may fire it
+  state_.is_reusable = true;
+  state_.node = static_cast<std::uint32_t>(home.index);
+  state_.core = Core::share(runtime);
+  state_.action = std::move(action);
+}
+
+Result<void> Timer::set(Duration delay) noexcept {
+  detail::prefetch_for_write(&state_);  // it is likely to be cold, and may lie in two cache lines
+  Core& core = *state_.core;
+  const TimePoint now = core.now();
+  const detail::LockedAgenda agenda(core, *core.nodes[state_.node]);
+  if (core.phase() != detail::Phase::open) return Errc::shutting_down;
+  if (state_.first() != nullptr) agenda->timers.erase(state_);
+  agenda->timers.insert(state_, std::max(delay.nanoseconds(), detail::Nanos(0)), now);
+  return {};
+}
+
+bool Timer::cancel() noexcept {
+  detail::prefetch_for_write(&state_);  // as in `set`
+  detail::Agenda& agenda = state_.core->nodes[state_.node]->agenda;
+  const std::lock_guard lock(agenda.mutex);
+  const bool was_set = state_.first() != nullptr;
+  if (was_set) agenda.timers.erase(state_);
+  return was_set;
+}
+
+}  // namespace anear

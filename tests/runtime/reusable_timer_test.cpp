@@ -1,0 +1,107 @@
+// `Timer`.
+#include "support/support.hpp"
+
+namespace anear::test {
+namespace {
+
+class ReusableTimer : public Simulation {
+ protected:
+  ReusableTimer() : Simulation({.queue_depth = 4}) {}
+};
+
+TEST_F(ReusableTimer, FiresOnceAtTheLastTimeThatWasSet) {
+  Timer timer(runtime, stamp());
+  EXPECT_FALSE(timer.cancel());
+  for (const auto delay : {1s, 5s, 3s}) timer.set(delay).value();
+  EXPECT_EQ(runtime.stats().waiting, 1U);
+  EXPECT_EQ(runtime.stats().accepted, 0U);
+  runtime.run_for(1min);
+  EXPECT_FALSE(timer.cancel());
+  timer.set(1s).value();
+  EXPECT_TRUE(timer.cancel());
+  runtime.run_for(1min);
+  timer.set(-1h).value();
+  runtime.run_until_idle();
+  timer.set(Duration::forever()).value();
+  EXPECT_TRUE(timer.cancel());
+  EXPECT_THAT(stamps, ElementsAre(3s, 2min));
+  EXPECT_EQ(runtime.stats().accepted, 2U);
+}
+
+TEST_F(ReusableTimer, IsShiftedByAPauseAndReachedByAWait) {
+  auto [promise, future] = runtime.promise();
+  Timer timer(runtime, [kept = promise] { kept.set_value(); });
+  timer.set(5s).value();
+  runtime.pause();
+  runtime.run_for(1min);
+  runtime.resume();
+  future.get();
+  EXPECT_EQ(elapsed(), 65s);
+}
+
+TEST_F(ReusableTimer, PostsWithItsOptionsAndReportsARefusal) {
+  std::vector<TimePoint> deadlines;
+  const auto note = [&](const std::stop_token& /*token*/) { deadlines.push_back(this_task::deadline()); };
+  Timer timer(runtime, note, {.deadline = 2s});
+  timer.set(1s).value();
+  runtime.run_for(1min);
+  EXPECT_THAT(deadlines, ElementsAre(TimePoint(3s)));
+
+  timer.set(0s).value();
+  fill(runtime, {}, Errc::queue_full);
+  runtime.run_until_idle();
+  EXPECT_THAT(errors.values(), ElementsAre(Errc::queue_full));
+  EXPECT_THAT([&] { Timer(runtime, nothing, {.deadline = TimePoint(1h)}); }, throws(Errc::invalid_option, "deadline"));
+  EXPECT_THAT([&] { Timer(runtime, nothing, {.wait_for_room = 1s}); }, throws(Errc::invalid_option, "wait_for_room"));
+}
+
+TEST_F(ReusableTimer, MayBeSetAndDestroyedByItsOwnTask) {
+  std::optional<Timer> timer;
+  const auto task = [&, owned = std::make_shared<int>(7)] {
+    stamp()();
+    stamps.size() < 3 ? timer->set(1s).value() : timer.reset();
+    EXPECT_EQ(*owned, 7);
+  };
+  timer.emplace(runtime, task).set(1s).value();
+  runtime.run_for(1min);
+  EXPECT_THAT(stamps, ElementsAre(1s, 2s, 3s));
+}
+
+TEST(Timer, IsCancelledByAShutdownAndOutlivesTheRuntime) {
+  std::optional<Timer> timer;
+  {
+    Runtime runtime({.workers = 1});
+    timer.emplace(runtime, must_not_run).set(1h).value();
+  }
+  EXPECT_FALSE(timer->cancel());
+  EXPECT_EQ(timer->set(0s).error(), Errc::shutting_down);
+}
+
+TEST(Timer, RunsOnTheNodeThatItWasGiven) {
+  Runtime runtime(on_machine("node:2 core:1 pu:1"));
+  auto [promise, future] = runtime.promise<unsigned>();
+  Timer timer(runtime, [kept = promise] { kept.set_value(this_task::node()); }, {.place = only_node(1)});
+  timer.set(1ms).value();
+  EXPECT_EQ(future.get(), 1U);
+}
+
+using ReusableTimers = AnyPool;
+INSTANTIATE_TEST_SUITE_P(Workers, ReusableTimers, pool_sizes());
+
+TEST_P(ReusableTimers, EitherFireOrAreCancelled) {
+  std::atomic<int> fired = 0;
+  int cancelled = 0;
+  const int count = rounds(20'000);
+  for (int round = 0; round < count; ++round) {
+    Timer timer(runtime, [&] { ++fired; });
+    timer.set(std::chrono::nanoseconds(round % 2000)).value();
+    if (round % 8 == 0) runtime.wait_idle().value();
+    cancelled += timer.cancel() ? 1 : 0;
+  }
+  EXPECT_TRUE(runtime.wait_idle(patience));
+  EXPECT_EQ(fired + cancelled, count);
+  EXPECT_GT(fired, 0);
+}
+
+}  // namespace
+}  // namespace anear::test
