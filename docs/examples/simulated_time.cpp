@@ -1,4 +1,4 @@
-// Tests deadline handling with no threads and no sleep.
+// Tests a day of schedule with no threads and no sleep.
 #include <anear/anear.hpp>
 
 using namespace std::chrono_literals;
@@ -7,10 +7,11 @@ int main() {
   const auto clock = std::make_shared<anear::ManualClock>();
   anear::Runtime runtime({.execution = anear::Execution::caller, .clock = clock});
 
-  auto urgent = runtime.submit([] {}, {.deadline = 1min}).value();
-  auto relaxed = runtime.submit([] {}, {.deadline = 2h}).value();
-  clock->advance(1h);
-  runtime.run_until_idle();
+  int checkpoints = 0;
+  const anear::Periodic checkpoint = runtime.every(1min, [&] { ++checkpoints; }).value();
+  runtime.after(2h + 30s, [&] { checkpoint.pause(); }).value();  // for an hour of backup
+  runtime.after(3h + 30s, [&] { checkpoint.resume(); }).value();
+  runtime.run_for(24h);
 
-  return urgent.result().error() == anear::Errc::deadline_expired && relaxed.result() ? 0 : 1;
+  return checkpoints == 23 * 60 ? 0 : 1;
 }

@@ -22,7 +22,8 @@ concept TaskValue = std::is_void_v<T> || (std::is_object_v<T> && std::move_const
 /// them give `invalid_option`.
 ///
 /// A wait on a worker runs the task in place if it is still queued and may run there, and otherwise blocks the worker.
-/// Under `Execution::caller` a wait drives the runtime. A wait that could never end gives `would_deadlock`.
+/// Under `Execution::caller` a wait drives the runtime. A wait that could never end gives `would_deadlock`, and so
+/// does a worker's wait for a condition or a promise that has kept queued work from starting for a second.
 template <TaskValue T>
 class Future {
  public:
