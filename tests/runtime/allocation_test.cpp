@@ -5,7 +5,7 @@ namespace {
 constinit std::atomic<long> allocations{0};  // NOLINT(*-avoid-non-const-global-variables)
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-*): glibc's names
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-*): glibc's names
 extern "C" {
 void* __libc_malloc(std::size_t);
 void* __libc_calloc(std::size_t, std::size_t);
@@ -19,7 +19,7 @@ void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
   return ++allocations, __libc_memalign(alignment, size);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-*)
+// NOLINTEND(bugprone-reserved-identifier,readability-*)
 
 namespace anear::test {
 namespace {

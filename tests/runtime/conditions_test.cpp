@@ -322,6 +322,19 @@ TEST_F(WaitForACondition, LastsWhileItStrandsNothing) {
   }
 }
 
+TEST(WaitInSimulatedTime, FailsAtTheSameReadingOnAnyMachine) {
+  const auto clock = std::make_shared<ManualClock>();
+  Runtime runtime(simulated(clock));
+  auto unmet = runtime.when([] { return false; }, 300ms, must_not_run).value();
+  const auto strand_a_task = [&] {
+    runtime.post(nothing).value();
+    return unmet.result().error();
+  };
+  EXPECT_EQ(runtime.run(strand_a_task), Errc::would_deadlock);
+  EXPECT_EQ(clock->now().time_since_epoch(), 1200ms);
+  unmet.cancel();
+}
+
 TEST(Dependencies, MayBeOfAnotherRuntime) {
   Runtime first({.workers = 1});
   const Event start;

@@ -85,6 +85,46 @@ TEST(Timer, RunsOnTheNodeThatItWasGiven) {
   EXPECT_EQ(future.get(), 1U);
 }
 
+TEST_F(ReusableTimer, ThatNeverComesDoesNotHideADeadlock) {
+  const Group paused = runtime.group().value();
+  paused.pause().value();
+  auto first = runtime.submit(nothing, {.group = paused}).value();
+  Timer timer(runtime, must_not_run);
+  timer.set(Duration::forever()).value();
+  EXPECT_EQ(runtime.after(first, nothing)->result().error(), Errc::would_deadlock);
+}
+
+TEST_F(ReusableTimer, LearnsNoCostForAWrapperThatCouldHoldAnyCode) {
+  Timer slow(runtime, std::function<void()>(work(20ms)), {.deadline = 1h});
+  Timer quick(runtime, std::function<void()>(stamp()), {.deadline = 5ms});
+  for (int run = 0; run < 40; ++run) {
+    slow.set(0s).value();
+    runtime.run_for(20ms);
+  }
+  runtime.post(nothing).value();
+  quick.set(0s).value();
+  runtime.run_until_idle();
+  EXPECT_EQ(stamps.size(), 1U);
+}
+
+TEST(TimerAtShutdown, BreaksThePromiseThatATaskWaitsFor) {
+  Runtime runtime({.workers = 1});
+  auto [promise, future] = runtime.promise();
+  Timer timer(runtime, [kept = std::move(promise)] { kept.set_value(); });
+  timer.set(1h).value();
+  auto waiter = runtime.submit([&awaited = future] { return awaited.result().error(); }).value();
+  EXPECT_TRUE(runtime.shutdown(patience));
+  EXPECT_EQ(waiter.get(), Errc::cancelled);
+}
+
+TEST(TimerAtShutdown, DoesNotKeepTheRuntimeAliveForOthers) {
+  auto runtime = std::make_unique<Runtime>(Options{.workers = 1});
+  const Group group = runtime->group().value();
+  const Timer timer(*runtime, must_not_run);
+  runtime.reset();
+  EXPECT_EQ(group.stats().error(), Errc::group_closed);
+}
+
 using ReusableTimers = AnyPool;
 INSTANTIATE_TEST_SUITE_P(Workers, ReusableTimers, pool_sizes());
 

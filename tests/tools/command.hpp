@@ -29,7 +29,7 @@ class Command : public testing::Test {
     const std::string line = "cd '" + folder.path().string() + "' && export TMPDIR=$PWD PATH='" +
                              std::filesystem::path(ANEAR_COMMAND).parent_path().string() + "':$PATH && { " + script +
                              "; } >out 2>err";
-    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+    const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor,concurrency-mt-unsafe)
     return {WEXITSTATUS(status), read("out"), read("err")};
   }
 

@@ -62,7 +62,8 @@ class Group {
 
   /// Ends its queued and waiting tasks as `cancelled`, and asks the running ones to stop. It stays open for new ones.
   Result<void> cancel() const;
-  /// Waits until it has no task, not even a timer. Gives `timed_out`, or `would_deadlock` inside a task.
+  /// Waits until it has no task, not even one that waits for its time. Gives `timed_out`, or `would_deadlock` inside a
+  /// task.
   Result<void> wait(Duration timeout = Duration::forever()) const;
   /// Resumes it, refuses new tasks, and cancels the periodic ones. The others that were accepted still run.
   Result<void> close() const;

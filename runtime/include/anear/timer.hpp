@@ -16,17 +16,33 @@ struct TimerAction {
 
   Post post = nullptr;
   TaskOptions options;
-  std::string name;  ///< that `options` refers to
+  std::string name;                                         ///< that `options` refers to
+  mutable std::shared_ptr<const TimerAction> next_dropped;  ///< in a shutdown's list
 };
+
+template <typename F>
+struct TimerActionOf;
+
+template <typename F>
+struct TimerTask {
+  template <typename... Token>
+    requires std::invocable<const F&, Token...>
+  void operator()(Token... token) const {
+    std::invoke(action->callable, std::move(token)...);
+  }
+
+  std::shared_ptr<const TimerActionOf<F>> action;
+};
+
+template <typename F>
+inline constexpr bool is_type_erased<TimerTask<F>> = is_type_erased<F>;
 
 template <typename F>
 struct TimerActionOf : TimerAction {
   template <typename Source>
   TimerActionOf(std::in_place_t /*tag*/, Source&& source) : callable(std::forward<Source>(source)) {
     post = [](Core& core, const std::shared_ptr<const TimerAction>& action) {
-      auto task = [self = std::static_pointer_cast<const TimerActionOf>(action)](auto... token)
-        requires std::invocable<const F&, decltype(token)...>
-      { std::invoke(self->callable, std::move(token)...); };
+      TimerTask<F> task{std::static_pointer_cast<const TimerActionOf>(action)};
       return queue<void, Delivery::none>(core, std::move(task), action->options);
     };
   }
@@ -43,7 +59,8 @@ struct TimerState : TimerLink {
 }  // namespace detail
 
 /// Each time it fires, it posts its callable with its options, and a refusal goes to `Options::on_error`. Until then
-/// there is no task, so it is cheaper to set and to cancel than `Runtime::after`.
+/// there is no task, so it is cheaper to set and to cancel than `Runtime::after`, and its group knows nothing of it. A
+/// shutdown disarms it and drops its callable, with no report.
 ///
 /// It is thread-safe and stays where it was made. It may outlive the runtime, whose memory it then keeps. Its
 /// destructor cancels it, and does not wait for a task that has been posted: that keeps the callable alive.

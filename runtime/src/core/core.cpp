@@ -58,7 +58,9 @@ Core::Core(Options chosen)
 
 std::shared_ptr<Core> Core::start(Options options) {
   // Not make_shared: a future's weak pointer would keep all of this in memory.
-  std::shared_ptr<Core> core = std::make_unique<Core>(std::move(options));
+  std::shared_ptr<Core> owner = std::make_unique<Core>(std::move(options));
+  owner->memory_owner_ = owner;
+  std::shared_ptr<Core> core(owner.get(), [owner](Core* /*core*/) mutable { owner.reset(); });
   for (const auto& node : core->nodes) node->pool->home = {core, core.get(), node->index, core->caller_driven()};
   try {
     if (!core->caller_driven()) core->threads.start();

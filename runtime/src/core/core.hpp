@@ -37,7 +37,8 @@ class Core {
   static std::shared_ptr<Core> start(Options options);
   explicit Core(Options chosen);
   static Core& of(Runtime& runtime) noexcept { return *runtime.core_; }
-  static std::shared_ptr<Core> share(Runtime& runtime) noexcept { return runtime.core_; }
+  /// Unlike a copy of the runtime's own pointer, this lets the weak ones of futures and groups expire.
+  [[nodiscard]] std::shared_ptr<Core> keep_memory() const noexcept { return memory_owner_.lock(); }
 
   [[nodiscard]] TimePoint now() const noexcept {
     return options.clock ? options.clock->now() : std::chrono::steady_clock::now();
@@ -151,6 +152,7 @@ class Core {
 
   alignas(apart) std::mutex control_;  // orders changes of the two above
   std::stop_source draining_;
+  std::weak_ptr<Core> memory_owner_;
 };
 
 /// The moment in real time at which `timeout` runs out.

@@ -45,7 +45,7 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
   action->options.place = place.placed() ? place.resolved() : prefer_node(home.number);  // any thread may fire it
   state_.is_reusable = true;
   state_.node = static_cast<std::uint32_t>(home.index);
-  state_.core = Core::share(runtime);
+  state_.core = core.keep_memory();
   state_.action = std::move(action);
 }
 
@@ -63,10 +63,13 @@ Result<void> Timer::set(Duration delay) noexcept {
 bool Timer::cancel() noexcept {
   detail::prefetch_for_write(&state_);  // as in `set`
   detail::Agenda& agenda = state_.core->nodes[state_.node]->agenda;
-  const std::lock_guard lock(agenda.mutex);
-  const bool was_set = state_.first() != nullptr;
-  if (was_set) agenda.timers.erase(state_);
-  return was_set;
+  {
+    const std::lock_guard lock(agenda.mutex);
+    if (state_.first() == nullptr) return false;
+    agenda.timers.erase(state_);
+  }
+  state_.core->notify_callers();
+  return true;
 }
 
 }  // namespace anear

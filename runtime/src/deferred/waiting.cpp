@@ -67,11 +67,19 @@ void follow_verdict(Core& core, TaskRecord& task, Verdict verdict) noexcept {
 }
 
 /// Lists the tasks that are ruled out, and those whose trigger has spoken but has yet to release them.
-void list_for_closure(Agenda& agenda, Closure closure, TimePoint now) noexcept {
+/// The callables of reusable timers go to `dropped`, since a task may be waiting for something that one of them owns.
+void list_for_closure(Agenda& agenda, Closure closure, TimePoint now,
+                      std::shared_ptr<const TimerAction>& dropped) noexcept {
   agenda.closure = std::max(agenda.closure, closure);
   Ring waiting;
   while (TimerLink* timer = agenda.timers.take_any()) {
-    if (!timer->is_reusable) timer->insert_before(waiting);
+    if (timer->is_reusable) {
+      std::shared_ptr<const TimerAction>& action = static_cast<TimerState*>(timer)->action;
+      action->next_dropped = std::move(dropped);
+      dropped = std::move(action);
+    } else {
+      timer->insert_before(waiting);
+    }
   }
   while (Deferral* deferral = agenda.take_first_of(agenda.aside)) deferral->insert_before(waiting);
   while (auto* deferral = static_cast<Deferral*>(waiting.first())) {
@@ -284,7 +292,9 @@ void set_timer_paused(Core& core, TaskRecord& task, Pauser pauser, bool paused) 
 void close_agendas(Core& core, Closure closure) noexcept {
   const Chore chore(core, *core.nodes.front());
   // All are listed before any ends, so that none fails for want of another.
-  for (const auto& node : core.nodes) list_for_closure(*LockedAgenda(core, *node), closure, core.now());
+  std::shared_ptr<const TimerAction> dropped;
+  for (const auto& node : core.nodes) list_for_closure(*LockedAgenda(core, *node), closure, core.now(), dropped);
+  while (dropped) dropped = std::exchange(dropped->next_dropped, nullptr);
   for (const auto& node : core.nodes) {
     std::unique_lock lock(node->agenda.mutex);
     while (Deferral* deferral = node->agenda.take_first_of(node->agenda.closing)) {

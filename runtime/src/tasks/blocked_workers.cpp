@@ -141,15 +141,36 @@ void BlockedWorkers::leave(const Wait& wait) noexcept {
   *link = wait.next;
 }
 
+/// Whether it is idle, in a stuck wait, or asleep at a fork that has a job which is held.
+bool BlockedWorkers::is_at_rest(const Worker& worker) const noexcept {
+  if (!worker.badge.busy()) return true;
+  for (const Wait* wait = first_; wait != nullptr; wait = wait->next) {
+    if (&wait->worker == &worker) return wait->stuck;
+  }
+  return std::ranges::any_of(held_ | std::views::join, [&](const Frame& frame) {
+    return frame.any_fork([&](const ForkLatch* fork, const Lineage& /*its_owner*/) { return worker.sleeps_at(fork); });
+  });
+}
+
 bool BlockedWorkers::all_await_conditions(const Core& core) noexcept {
   const std::lock_guard lock(mutex_);
-  const std::uint64_t unsettled =
-      core.unsettled();  // first: a task that is released after it no longer awaits anything
+  // First, since a task that is released after this no longer awaits anything.
+  const std::uint64_t unsettled = core.unsettled();
+  if (unsettled == 0) return true;
   std::ranges::fill(held_, std::span<const Frame>());
-  for (const Wait* wait = first_; wait != nullptr; wait = wait->next) {
-    if (wait->task.form == Form::deferred && awaits_condition(core, wait->task)) hold(*Frame::of(wait->worker.lineage));
+  for (Wait* wait = first_; wait != nullptr; wait = wait->next) wait->stuck = false;
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (Wait* wait = first_; wait != nullptr; wait = wait->next) {
+      if (wait->stuck || !wait->is_endless) continue;
+      wait->stuck = wait->task.form == Form::deferred ? awaits_condition(core, wait->task) : is_held(&wait->task);
+      if (wait->stuck) hold(*Frame::of(wait->worker.lineage));
+      changed = changed || wait->stuck;
+    }
   }
-  return unsettled == static_cast<std::uint64_t>(std::ranges::count_if(held_ | std::views::join, &Frame::is_task));
+  const auto held = static_cast<std::uint64_t>(std::ranges::count_if(held_ | std::views::join, &Frame::is_task));
+  return unsettled == held && std::ranges::all_of(core.workers, [&](const auto& worker) {
+           return worker->stealable_forks() == Work::none && is_at_rest(*worker);
+         });
 }
 
 void BlockedWorkers::nudge_all() noexcept {

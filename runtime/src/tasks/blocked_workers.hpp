@@ -21,7 +21,8 @@ class BlockedWorkers {
   struct Wait {
     const Worker& worker;
     TaskRecord& task;
-    bool timed;
+    bool timed;             ///< it will end or look again by itself
+    bool is_endless;        ///< neither it nor its task has a timeout
     bool may_run_in_place;  ///< once the runtime resumes
     const Extras* lender;   ///< the task that could lend it a permit, or null
     bool may_fail;
@@ -51,6 +52,7 @@ class BlockedWorkers {
   [[nodiscard]] bool has_no_worker_left(const Core& core, const Node& node) const noexcept;
   [[nodiscard]] std::size_t permits_held(const GroupState& group) const noexcept;
   [[nodiscard]] bool strands_work(const Core& core) const noexcept;
+  [[nodiscard]] bool is_at_rest(const Worker& worker) const noexcept;
   void hold(const Frame& frame) noexcept;
   void break_cycle(const Core& core, Wait& wait) noexcept;
 

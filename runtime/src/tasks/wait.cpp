@@ -90,10 +90,12 @@ Waited wait_for_queued(Worker& worker, TaskRecord& task, WaitLimit limit, bool o
     BlockedWorkers::Wait wait{.worker = worker,
                               .task = task,
                               .timed = ends_by_itself,
+                              .is_endless = !ends_by_itself,
                               .may_run_in_place = here.allowed,
                               .lender = here.lender,
                               .may_fail = !outlasts || !task.completion.claimed()};
     if (!core.blocked.enter(core, wait)) return Waited::would_deadlock;
+    core.progress.notify();  // as in `await_change`
     // From here on a resume or a free permit nudges this wait; one that came before shows now.
     if (!here.is_ready()) in_time = task.completion.sleep(prepared, limit);
     core.blocked.leave(wait);
@@ -109,14 +111,20 @@ class Patience {
   explicit Patience(const Core& core) noexcept
       : span_(std::clamp<Nanos>(core.options.stall_after.nanoseconds(), std::chrono::milliseconds(1),
                                 std::chrono::seconds(1))),
-        first_look_(limit_after(span_)) {}
+        first_look_(limit_after(span_)),
+        simulated_(core.caller_driven() ? core.options.clock.get() : nullptr),
+        simulated_end_(simulated_ != nullptr ? later(simulated_->now(), span_) : never) {}
 
-  [[nodiscard]] bool has_run_out() const noexcept { return has_passed(first_look_); }
+  [[nodiscard]] bool has_run_out() const noexcept {
+    return has_passed(first_look_) || (simulated_ != nullptr && simulated_->now() >= simulated_end_);
+  }
   [[nodiscard]] WaitLimit next_look() const noexcept { return has_run_out() ? limit_after(span_) : first_look_; }
 
  private:
   Nanos span_;
   WaitLimit first_look_;
+  const Clock* simulated_;  // which the wait moves, so real time alone would make it end at any reading
+  TimePoint simulated_end_;
 };
 
 /// Until the task is at another stage, or sooner. False if the wait must fail. `patience` is null unless it is for a
@@ -130,12 +138,18 @@ bool await_change(Worker& worker, TaskRecord& task, std::uint32_t prepared, cons
   if (core.caller_driven()) {
     const bool is_paused = patience == nullptr && state_of(task) == TaskState::paused;
     if (may_fail && (is_paused || (patience != nullptr && core.room.in_use() > 0))) return false;
+    // The drain, which would do this, may be beneath this wait.
+    if (!ends_by_itself && patience != nullptr && task.form == Form::deferred && core.phase() != Phase::open &&
+        core.room.in_use() == 0) {
+      close_agendas(core, Closure::all);
+    }
     core.caller.let_time_pass([&] { return task.completion.prepare_to_sleep() != prepared; }, until, limit == no_limit);
     return true;
   }
   BlockedWorkers::Wait wait{.worker = worker,
                             .task = task,
                             .timed = !may_fail,
+                            .is_endless = !ends_by_itself,
                             .may_run_in_place = false,
                             .lender = nullptr,
                             .may_fail = true};
@@ -183,7 +197,8 @@ Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
       if (core->paused() || state_of(task) == TaskState::paused) return true;
       const bool is_dependent = task.form == Form::deferred && awaits_condition(*core, task) &&
                                 Deferral::of(task).brief->kind == Schedule::Kind::dependencies;
-      return is_dependent && !has_timers(*core) && core->caller.is_held_back();
+      const auto has_timer_ahead = [](const auto& node) { return node->agenda.timers.next() != never; };
+      return is_dependent && std::ranges::none_of(core->nodes, has_timer_ahead) && core->caller.is_held_back();
     };
     return core->caller.drive_until([&] { return task.completion.ended(); }, limit, is_held_back);
   }

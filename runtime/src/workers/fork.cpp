@@ -147,6 +147,7 @@ void Worker::help_until_open(const ForkLatch& fork) noexcept {
     return {};
   };
   const auto can_help = [&] {
+    if (core.phase() != Phase::open) core.progress.notify();  // a drain looks at who `sleeps_at` a fork
     return can_nest() && std::ranges::any_of(core.workers, [&](const auto& victim) {
              const ForkDeque::Glance glance = victim->forks.glance();
              if (victim.get() == this || glance.oldest == nullptr) return victim.get() != this && glance.shut;

@@ -26,7 +26,8 @@ struct Frame : Lineage {
 /// What may outrank a running task.
 enum class Rivals : std::uint8_t { tasks, tasks_and_children };
 
-/// Other threads may use the constants, `run_queue`, `tally`, `badge` and `stealable_forks`, and steal from `forks`.
+/// Other threads may use the constants, `run_queue`, `tally`, `badge`, `stealable_forks` and `sleeps_at`, and steal
+/// from `forks`.
 class Worker : public ForkContext {
  public:
   Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence);
@@ -78,6 +79,7 @@ class Worker : public ForkContext {
   void yield() noexcept;
 
   [[nodiscard]] Work stealable_forks() const noexcept;
+  [[nodiscard]] bool sleeps_at(const ForkLatch* fork) const noexcept { return fork_waiter_.awaits(fork); }
   /// Finds takers for the oldest job in this worker's deque, which descends from `origin`. Called from any worker.
   void announce_forks(const Lineage& origin) const noexcept;
   /// Runs this worker's own children from `floor` up, until none is left or `wanted` is popped. True for the latter.

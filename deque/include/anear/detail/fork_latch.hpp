@@ -35,7 +35,11 @@ class ForkWaiter {
 
   /// Call after opening `latch`, or after publishing a job that descends from it.
   void wake(const ForkLatch* latch) noexcept {
-    if (awaited_.load(seq_cst) == latch) signal_.notify();  // mirrors the stores in `sleep`
+    if (awaits(latch)) signal_.notify();
+  }
+
+  [[nodiscard]] bool awaits(const ForkLatch* latch) const noexcept {
+    return awaited_.load(seq_cst) == latch;  // mirrors the stores in `sleep`
   }
 
  private:
