@@ -79,7 +79,8 @@ bool report(const Row& row, Figures& figures) {
     }
     fmt::print("{:<24}{:<22}{:<32}{:<26}", "", peer.name, with_spread(theirs, " " + row.unit),
                with_spread(ratios, "x"));
-    if (peer.target) fmt::print("at least {:.2g}x: {}", *peer.target, verdict(median(ratios) >= *peer.target));
+    if (const auto target = peer.target)
+      fmt::print("at least {:.2g}x: {}", *target, verdict(median(ratios) >= *target));
     fmt::print("\n");
   }
   return all_hold;

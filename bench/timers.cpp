@@ -98,8 +98,11 @@ double lateness(double part, auto arm) {
   Clock::time_point due = Clock::now() + 1ms;
   const std::function<void()> fire = [&] {
     late.push_back(since<std::micro>(due));
-    if (late.size() == 1000) return finished.set_value();
-    arm(due = Clock::now() + 1ms, std::cref(fire));
+    if (late.size() == 1000) {
+      finished.set_value();
+    } else {
+      arm(due = Clock::now() + 1ms, std::cref(fire));
+    }
   };
   late.reserve(1000);
   arm(due, std::cref(fire));

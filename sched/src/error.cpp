@@ -38,7 +38,7 @@ class Category final : public std::error_category {
 
 /// Never destroyed, so that a static runtime can still report errors at exit.
 union Immortal {
-  constexpr Immortal() : category() {}
+  constexpr Immortal() noexcept : category() {}
   ~Immortal() {}  // NOLINT(modernize-use-equals-default): a defaulted one would be deleted
   Category category;
 };

@@ -152,7 +152,7 @@ TEST_F(GuestMemory, ABalancedScanIsLocal) {
     const auto scan = [&](std::span<char> morsel) {
       morsel[0] = 1;
       ++morsels;
-      if (nodes_of_pages(morsel.data(), 1)[0] == static_cast<int>(kernel_node())) ++local;
+      if (std::cmp_equal(nodes_of_pages(morsel.data(), 1)[0], kernel_node())) ++local;
       std::this_thread::sleep_for(10ms);  // the cost: emulated CPUs share the real ones, so computing is never even
     };
     const Stats before = runtime.stats();

@@ -50,7 +50,7 @@ struct Fifo {
         Item* item = ring.pop_if([&](std::uint64_t seen) { return (key = seen) != no_key; });
         if (item == nullptr) continue;
         const int identity = item->take();
-        RL_ASSERT(identity > last && key == static_cast<std::uint64_t>(identity));
+        RL_ASSERT(identity > last && std::cmp_equal(key, identity));
         last = identity;
       }
       return;

@@ -61,7 +61,7 @@ struct Joins : DequeScenario<Window, HasHeavyFence> {
 
 /// Shared jobs widen the window, and the joins that follow narrow it again.
 struct Scopes : Joins<1> {
-  void run(unsigned thread) {
+  void run(unsigned thread) {  // NOLINT(bugprone-derived-method-shadowing-base-method): called by its static type
     if (thread != 0) {
       Joins::run(thread);
       return;

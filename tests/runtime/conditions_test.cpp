@@ -175,7 +175,7 @@ TEST_F(LongChain, FailsOnASmallStack) {
 
 TEST_F(LongChain, IsCancelledByAShutdown) {
   auto [start, started] = runtime.promise<int>();
-  Future<int> last = chain_after(std::move(started));
+  const Future<int> last = chain_after(std::move(started));
   EXPECT_TRUE(runtime.shutdown());
   EXPECT_EQ(last.state(), TaskState::cancelled);
   expect_balanced(runtime);
@@ -256,7 +256,7 @@ TEST(Dependent, OfAnUnkeptPromiseIsCancelledByAShutdownThoughATaskWaitsForIt) {
 }
 
 TEST_F(Conditions, AWaitForWhatAPausedGroupHoldsBackFails) {
-  Group group = runtime.group().value();
+  const Group group = runtime.group().value();
   group.pause().value();
   auto held = runtime.submit(nothing, {.group = group}).value();
   EXPECT_EQ(runtime.after(held, nothing)->result().error(), Errc::would_deadlock);

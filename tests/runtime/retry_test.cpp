@@ -50,7 +50,7 @@ TEST_F(Retries, EndWithTheExceptionOfAnAttemptThatWasCancelledAsItRan) {
 }
 
 TEST_F(Retries, APausedBackoffFailsAWaitForIdleness) {
-  Group group = runtime.group().value();
+  const Group group = runtime.group().value();
   auto future = runtime.submit(failing(1), {.group = group, .retry = doubling}).value();
   runtime.run_until_idle();
   group.pause().value();

@@ -50,6 +50,7 @@ class RecordingReader {
                                                       : read_span(Field::deadline, Nanos(1), longest_deadline);
     row.priority = table_.is_missing(Field::priority) ? task_class.priority : read_priority();
     if (!table_.is_missing(Field::node)) row.node = read_node();
+    row.seed = static_cast<std::uint32_t>(workload_.recording.size());
     return row;
   }
 
@@ -151,7 +152,7 @@ class RecordingReader {
     }
     for (TaskClass& task_class : classes) std::get<CpuBody>(task_class.body).mean /= std::llround(task_class.share);
     workload_.classes = std::move(classes);
-    std::ranges::stable_sort(workload_.recording, {}, &Arrival::at);
+    std::ranges::sort(workload_.recording, {}, [](const Arrival& row) { return std::pair(row.at, row.seed); });
   }
 
   csv::Table table_;

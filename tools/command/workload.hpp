@@ -78,7 +78,7 @@ struct Arrival {
   Nanos at{};                    ///< from the start of the run
   Nanos deadline = no_deadline;  ///< from `at`
   Nanos cost{};                  ///< its processor time, where the workload states one
-  std::uint32_t seed = 0;        ///< for the parameters of its statement
+  std::uint32_t seed = 0;        ///< for the parameters of its statement; in a recording, it orders equal times
   std::uint16_t node = any_node;
   std::uint8_t task_class = 0;
   Priority priority = Priority::normal;

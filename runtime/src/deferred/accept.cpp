@@ -166,7 +166,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
 }
 
 [[gnu::noinline]] void start_deferred(Core& core, TaskRecord& task) noexcept {
-  Deferral& deferral = Deferral::of(task);
+  const Deferral& deferral = Deferral::of(task);
   Brief* const brief = deferral.brief.get();
   if (brief == nullptr) {
     start_timer(core, task);

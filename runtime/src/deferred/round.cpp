@@ -63,7 +63,7 @@ void answer_refusal(Core& core, TaskRecord& task, Errc refusal, TimePoint now) n
 
 /// Leaves every list, and destroys what is the user's.
 void dismantle(Core& core, TaskRecord& task) noexcept {
-  Deferral& deferral = Deferral::of(task);
+  const Deferral& deferral = Deferral::of(task);
   Node& home = core.home_of(task);
   if (Brief* brief = deferral.brief.get()) {
     home.agenda.alarms.clear(*brief);
@@ -108,7 +108,7 @@ void open_round(Brief& brief, TimePoint now) noexcept {
 }
 
 void launch(Core& core, TaskRecord& task) noexcept {
-  Deferral& deferral = Deferral::of(task);
+  const Deferral& deferral = Deferral::of(task);
   Node& home = core.home_of(task);
   Brief* const brief = deferral.brief.get();
   const TimePoint now = brief != nullptr ? core.now() : never;

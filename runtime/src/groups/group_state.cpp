@@ -159,7 +159,7 @@ Lane& GroupState::lane(Node& node, std::uint64_t rank, bool shared) {
     return &lane.line.node() == &node && lane.rank == rank && lane.is_shared() == shared;
   });
   if (found != lanes_.end()) return *found;
-  Lane* const older = lanes_.empty() ? nullptr : &lanes_.front();
+  Lane* const older = lanes_.empty() ? nullptr : &lanes_.front();  // NOLINT(misc-const-correctness)
   return lanes_.emplace_front(*this, node, rank, shared ? &node.lines[rank] : nullptr, older);
 }
 

@@ -28,6 +28,7 @@ class Groups {
 
   /// A state that is free is visited too.
   void for_each(auto visit) noexcept {
+    // NOLINTNEXTLINE(misc-const-correctness): some visitors change it
     for (std::size_t index = 0; GroupState* state = at(index); ++index) visit(*state);
   }
 

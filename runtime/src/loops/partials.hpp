@@ -43,6 +43,7 @@ class Partials {
     std::pmr::monotonic_buffer_resource memory(static_cast<void*>(room.data()), sizeof room);
     std::pmr::vector<Partial*> sorted(&memory);
     sorted.reserve(count_);
+    // NOLINTNEXTLINE(misc-const-correctness): they are folded in place
     for (Partial* partial = newest_; partial != nullptr; partial = partial->next) sorted.push_back(partial);
     std::ranges::sort(sorted, {}, [](const Partial* partial) { return partial->covers.begin; });
     for (Partial* partial : sorted) body_.fold(*partial);

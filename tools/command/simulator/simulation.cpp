@@ -39,7 +39,8 @@ class Simulation {
     while (const std::optional<Arrival> arrival = arrivals.next()) {
       advance_to(TimePoint(arrival->at));
       offer(*arrival);
-      if (++offered % arrivals_between_reports == 0 && !progress(offered)) {
+      ++offered;
+      if (offered % arrivals_between_reports == 0 && !progress(offered)) {
         result_.arrivals_for = arrival->at;
         break;
       }

@@ -16,6 +16,7 @@ constexpr double fraction_from(std::uint64_t seed) noexcept {
 }
 
 /// After that many `failures`, from 1.
+// NOLINTNEXTLINE(bugprone-exception-escape): only a NaN throws, and the options are checked
 inline Nanos backoff_after(const Retry& retry, std::uint32_t failures, std::uint64_t seed) noexcept {
   const Nanos first = retry.backoff.nanoseconds();
   if (first.count() == 0) return first;
