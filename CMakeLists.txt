@@ -16,6 +16,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
                     $<$<BOOL:${ANEAR_WARNINGS_AS_ERRORS}>:-Werror>)
+# g++ takes each source of a unity build for a header, and would warn of coroutines that use its private types.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)

@@ -24,6 +24,9 @@ const char* describe(Errc code) {
     case Errc::group_closed: return "the group is closed";
     case Errc::too_many_groups: return "max_groups groups are open";
     case Errc::too_many_deferred: return "max_deferred tasks are deferred";
+    case Errc::too_many_suspended: return "max_suspended coroutines have not ended";
+    case Errc::channel_closed: return "the channel is closed";
+    case Errc::end_of_stream: return "the data ended too soon";
   }
   return "unknown error";
 }

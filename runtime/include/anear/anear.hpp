@@ -1,8 +1,11 @@
 // anear: a NUMA-aware task runtime. This header brings in the whole public interface.
 #pragma once
 
+#include <anear/async_mutex.hpp>
+#include <anear/channel.hpp>
 #include <anear/clock.hpp>
 #include <anear/conditions.hpp>
+#include <anear/coroutine.hpp>
 #include <anear/error.hpp>
 #include <anear/fork_join.hpp>
 #include <anear/future.hpp>
@@ -23,4 +26,5 @@
 #include <anear/time.hpp>
 #include <anear/timer.hpp>
 #include <anear/topology.hpp>
+#include <anear/when.hpp>
 #include <anear/worker_local.hpp>

@@ -13,15 +13,16 @@ namespace anear {
 class Dependencies;
 class Runtime;
 
-/// What a task may return: nothing, or an object that can be moved. If that move throws, the task has failed.
-template <typename T>
-concept TaskValue = std::is_void_v<T> || (std::is_object_v<T> && std::move_constructible<T>);
+namespace detail {
+struct FutureAccess;
+}
 
 /// Move-only. It may outlive the runtime, and its destructor detaches and never blocks. The const members may be called
 /// from several threads at once; the others need the future to themselves. On a future that is not `valid()`, all of
 /// them give `invalid_option`.
 ///
 /// A wait on a worker runs the task in place if it is still queued and may run there, and otherwise blocks the worker.
+/// `co_await` is as `get`, and blocks nothing. If it throws `Stopped` for the awaiting task, the future is as it was.
 /// Under `Execution::caller` a wait drives the runtime. A wait that could never end gives `would_deadlock`, and so
 /// does a worker's wait for a condition or a promise that has kept queued work from starting for a second.
 template <TaskValue T>
@@ -101,6 +102,7 @@ class Future {
 
  private:
   friend Dependencies;
+  friend detail::FutureAccess;
   friend Runtime;
   explicit Future(detail::TaskRecord& task) noexcept : task_(&task) {}
 
@@ -118,5 +120,47 @@ class Future {
   detail::TaskRecord* task_ = nullptr;
   bool taken_ = false;
 };
+
+namespace detail {
+
+/// For the holder of its future.
+Task<> await_ending(TaskRecord& task);
+/// The same, but a stop cancels the task, and is thrown only once that has ended by it.
+Task<> outlast_call(TaskRecord& task);
+
+struct FutureAccess {
+  template <typename T>
+  static Future<T> adopt(TaskRecord& task) noexcept {
+    return Future<T>(task);
+  }
+  template <typename T>
+  static TaskRecord& task_of(const Future<T>& future) {
+    return future.task();
+  }
+};
+
+template <typename T>
+struct Await<Future<T>> {
+  using Value = T;
+
+  struct Get : Awaiter {
+    explicit Get(Future<T>& awaited) : future(awaited), ending(await_ending(FutureAccess::task_of(awaited))) {}
+
+    void await_suspend(std::coroutine_handle<> parent) noexcept {
+      current_context->up_next = TaskAccess::link(ending, parent);
+    }
+    T await_resume() {
+      TaskAccess::take(std::move(ending));
+      return future.get();
+    }
+
+    Future<T>& future;
+    Task<> ending;
+  };
+
+  static Get awaiter(Future<T>& future) { return Get(future); }
+};
+
+}  // namespace detail
 
 }  // namespace anear

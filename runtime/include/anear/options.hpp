@@ -119,6 +119,8 @@ struct Options {
   Duration tick{};
   /// The bound on timers and on periodic, conditional, dependent and retrying tasks that have not ended.
   std::size_t max_deferred = std::size_t{1} << 22;
+  /// The bound on tasks that are coroutines, from their queueing to their end.
+  std::size_t max_suspended = std::size_t{1} << 20;
 };
 
 }  // namespace anear

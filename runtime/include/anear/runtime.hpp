@@ -12,6 +12,7 @@
 #include <anear/result.hpp>
 #include <anear/stats.hpp>
 #include <anear/task_options.hpp>
+#include <anear/when.hpp>
 
 #include <concepts>
 #include <functional>
@@ -25,14 +26,16 @@ namespace detail {
 
 /// A returned reference is copied, since what it refers to may die with the callable.
 template <typename F>
-using ValueOf = std::remove_cvref_t<ReturnOf<F>>;
+using ValueOf = Eventual<std::remove_cvref_t<ReturnOf<F>>>::Type;
 
 template <typename F>
-concept ReturnsTaskValue = TaskValue<ValueOf<F>> && std::convertible_to<ReturnOf<F>, ValueOf<F>>;
+concept ReturnsTaskValue =
+    is_coroutine<ReturnOf<F>> || (TaskValue<ValueOf<F>> && std::convertible_to<ReturnOf<F>, ValueOf<F>>);
 
 }  // namespace detail
 
-/// A callable that takes nothing or a `std::stop_token`, and that the runtime can keep by moving or copying it.
+/// A callable that takes nothing or a `std::stop_token`, and that the runtime can keep by moving or copying it. If it
+/// returns a `Task`, it is kept until that has ended, and the value is that one's.
 template <typename F>
 concept TaskCallable = detail::Runnable<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>;
 
@@ -60,7 +63,41 @@ Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&
   return admitted;
 }
 
+/// The runtime of the running task, and options for a blocking task that is as urgent.
+std::pair<Core*, TaskOptions> terms_for_offload();
+
+template <typename F>
+consteval void require_safe_in_await() {
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+  static_assert(std::is_lvalue_reference_v<F> || std::is_trivially_destructible_v<std::decay_t<F>>,
+                "g++ 12 destroys a temporary lambda inside a co_await expression twice: give the callable a name "
+                "first, and pass that, or std::ref of it");
+#endif
+}
+
+/// `name` is the text of that in the options, which may not last until this is awaited.
+template <typename F, typename Value = ValueOf<F>>
+Task<Result<Value>> call_on(Core& core, F callable, TaskOptions options, std::string name) {
+  throw_if_stopped(present_scope());
+  options.name = name;
+  const Admitted admitted = queue<Value, Delivery::borrowed>(core, std::ref(callable), options);
+  if (admitted.task == nullptr) co_return Result<Value>::failure(admitted.refusal);
+  Future<Value> future = FutureAccess::adopt<Value>(*admitted.task);
+  co_await outlast_call(*admitted.task);
+  if (admitted.task->ending.errc() == Errc::task_failed) static_cast<void>(future.get());
+  co_return future.result();
+}
+
 }  // namespace detail
+
+/// Inside a coroutine: as `Runtime::call`, on the blocking threads and with the task's priority.
+template <FutureCallable F>
+  requires(!detail::is_coroutine<detail::ReturnOf<std::decay_t<F>>>)
+Task<Result<detail::ValueOf<std::decay_t<F>>>> offload(F&& callable) {
+  detail::require_safe_in_await<F>();
+  const auto [core, options] = detail::terms_for_offload();
+  return detail::call_on<std::decay_t<F>>(*core, std::forward<F>(callable), options, {});
+}
 
 /// Every member is thread-safe, and several runtimes can coexist. A submission happens before its task starts, and a
 /// task's end happens before a wait for it returns. A bad option or a misuse throws `std::system_error`.
@@ -71,8 +108,9 @@ class Runtime {
   explicit Runtime(Options options);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  /// Runs what is queued, and joins every thread. From one of its own tasks it cannot, and ends the program.
-  /// Every other call must have returned, even a `post` whose task has already run.
+  /// Runs what is queued, cancels the coroutines that are still suspended then, and joins every thread. From one of its
+  /// own tasks it cannot, and ends the program. Every other call must have returned, even a `post` whose task has
+  /// already run.
   ~Runtime();
 
   /// Queues a task, or says why not. A refused callable is not moved from.
@@ -99,6 +137,14 @@ class Runtime {
     auto future = queue_with_future<detail::Delivery::borrowed>(Borrowed(callable), options).value();
     if (detail::outlast_task(*future.task_) == detail::Waited::would_deadlock) detail::throw_would_deadlock();
     return future.get();
+  }
+
+  /// For a coroutine: runs a task of its own, and gives its value, its refusal or why it ended, or rethrows what it
+  /// threw. It never returns while the callable runs. If the caller is asked to stop, the task is cancelled.
+  template <FutureCallable F>
+  Task<Result<detail::ValueOf<std::decay_t<F>>>> call(F&& callable, const TaskOptions& options = {}) {
+    detail::require_safe_in_await<F>();
+    return detail::call_on<std::decay_t<F>>(*core_, std::forward<F>(callable), options, std::string(options.name));
   }
 
   // Each of these is as `submit`, but the task waits first, and holds no worker and no place in the queue meanwhile.

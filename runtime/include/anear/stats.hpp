@@ -17,7 +17,7 @@ struct Stats {
   std::uint64_t blocking_threads = 0;
   std::uint64_t queued = 0;
   std::uint64_t running = 0;
-  std::uint64_t suspended = 0;
+  std::uint64_t suspended = 0;  ///< coroutines that have started, have not ended, and are on no worker
   std::uint64_t accepted = 0;
   std::uint64_t rejected = 0;
   std::uint64_t completed = 0;

@@ -27,8 +27,8 @@ template <typename F>
 struct TimerTask {
   template <typename... Token>
     requires std::invocable<const F&, Token...>
-  void operator()(Token&&... token) const {
-    std::invoke(action->callable, std::forward<Token>(token)...);
+  decltype(auto) operator()(Token&&... token) const {
+    return std::invoke(action->callable, std::forward<Token>(token)...);
   }
 
   std::shared_ptr<const TimerActionOf<F>> action;

@@ -48,12 +48,14 @@ bool Caller::is_held_back() const noexcept {
          });
 }
 
+bool Caller::has_schedule() const noexcept {
+  return core_.deferred_room.in_use() > 0 || core_.coroutine_room.in_use() > 0 || has_timers(core_);
+}
+
 void Caller::wait_for_turn(const Condition& done, WaitLimit limit, bool may_move_clock) {
   const TimePoint alarm = fire_alarms();
   const auto over = [&] { return (!busy() && has_work()) || done() || core_.next_alarm(core_.now()) < alarm; };
-  ManualClock* const manual =
-      may_move_clock && alarm != never && (core_.deferred_room.in_use() > 0 || has_timers(core_)) ? manual_clock()
-                                                                                                  : nullptr;
+  ManualClock* const manual = may_move_clock && alarm != never && has_schedule() ? manual_clock() : nullptr;
   if (manual == nullptr || (busy() && !is_this_thread())) {
     core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
   } else if (!over()) {

@@ -47,6 +47,8 @@ class Caller {
   /// Runs or evicts one task, unless there is none or another thread is at it.
   bool step();
   [[nodiscard]] bool has_work() const noexcept;
+  /// Whether anything could be waiting for a time.
+  [[nodiscard]] bool has_schedule() const noexcept;
   /// Whether no task is running and `holds()`, both at one moment.
   template <typename Holds>
   [[nodiscard]] bool between_tasks(Holds holds) const noexcept {

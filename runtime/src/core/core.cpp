@@ -2,6 +2,7 @@
 #include "core/core.hpp"
 
 #include "core/validate.hpp"
+#include "coroutines/coroutines.hpp"
 #include "deferred/deferred.hpp"
 #include "tasks/stopping.hpp"
 
@@ -95,6 +96,18 @@ void Core::push(Node& node, TaskRecord& task) noexcept {
   }
 }
 
+void Core::push(Node& node, Suspension& strand) noexcept {
+  const bool bound = strand.scope->task.bound();
+  const Key key = strand.key;
+  node.resumptions.push(strand, bound);
+  if (!bound) node.best_held_rank.lower(rank_of(key));
+  if (caller_driven()) {
+    progress.notify();
+  } else {
+    sleepers.announce(node.index, bound ? Work::bound : Work::movable);
+  }
+}
+
 Work Core::survey(std::size_t node) const noexcept {
   if (phase() == Phase::stopped) return Work::bound;  // keeps a worker from parking
   const bool may_start = !paused();
@@ -105,7 +118,7 @@ Work Core::survey(std::size_t node) const noexcept {
     if (may_start && !worker->run_queue.empty()) return Work::movable;
     found = std::max(found, worker->stealable_forks());
   }
-  return found;
+  return has_coroutines() ? std::max(found, resumable_work(*nodes[node])) : found;
 }
 
 TimePoint Core::fire_alarms() noexcept {
@@ -113,6 +126,7 @@ TimePoint Core::fire_alarms() noexcept {
   for (const auto& node : nodes) {
     fire_task_alarms(*this, *node, time);
     fire_deferred_alarms(*this, *node, time);
+    fire_time_limits(*node, time);
     fire_timers(*this, *node, time, caller_driven() ? SIZE_MAX : timer_batch);
   }
   const auto once = [](const GroupState& /*group*/) { return never; };
@@ -123,7 +137,8 @@ TimePoint Core::fire_alarms() noexcept {
 TimePoint Core::next_alarm(TimePoint time) noexcept {
   TimePoint next = groups.alarms.next_look(time);
   for (const auto& node : nodes) {
-    next = std::min({next, node->alarms.next_look(time), node->agenda.alarms.next_look(time)});
+    next = std::min(
+        {next, node->alarms.next_look(time), node->agenda.alarms.next_look(time), node->time_limits.next_look(time)});
     const std::lock_guard lock(node->agenda.mutex);
     next = std::min(next, node->agenda.timers.supervise(time));
   }
@@ -157,7 +172,7 @@ void Core::abort() noexcept {
   close_agendas(*this, Closure::all);
   groups.for_each([](GroupState& group) { group.stop_tasks(Errc::cancelled); });
   cancel_queued();
-  for (const auto& node : nodes) fire_tokens(*this, *node);
+  for (const auto& node : nodes) fire_tokens(*this, *node, Listeners::all);
 }
 
 void Core::set_paused(bool paused) {
@@ -211,18 +226,28 @@ Result<void> Core::wait_idle(Duration timeout) {
       progress, [this] { return idle(); }, limit_after(timeout), [this] { return caller.is_held_back(); });
 }
 
-Result<void> Core::drain(Closure closure, WaitLimit limit) {
+Result<void> Core::drain(Closure closure, WaitLimit limit, Suspended suspended) {
   close_agendas(*this, closure);
   // A task that waits for a dependent of an unkept promise goes on only when the next closure cancels that.
   const auto is_drained = [&] { return closure == Closure::all ? idle() : blocked.all_await_conditions(*this); };
-  for (bool drained = false;; hurry_timers(*this)) {
-    const auto has_news = [&] { return (drained = is_drained()) || (room.in_use() == 0 && has_timers(*this)); };
+  std::uint64_t begun_when_cancelled = 0;
+  const auto must_cancel = [&] {
+    return suspended == Suspended::cancel && count_coroutines(*this).begun != begun_when_cancelled &&
+           blocked.all_await_coroutines(*this);
+  };
+  for (bool drained = false, cancels = false;; hurry_timers(*this)) {
+    const auto has_news = [&] {
+      return (drained = is_drained()) || (cancels = must_cancel()) || (room.in_use() == 0 && has_timers(*this));
+    };
     const Result<void> waited = wait_from_outside(progress, has_news, limit, [] { return false; });
     if (!waited || drained) return waited;
+    if (!cancels) continue;
+    begun_when_cancelled = count_coroutines(*this).begun;
+    cancel_coroutines(*this);
   }
 }
 
-Result<void> Core::shutdown(Duration timeout) {
+Result<void> Core::shutdown(Duration timeout, Suspended suspended) {
   if (called_from_inside()) return Errc::would_deadlock;
   enter(Phase::draining);
   set_paused(false);
@@ -233,7 +258,7 @@ Result<void> Core::shutdown(Duration timeout) {
   const WaitLimit limit = limit_after(timeout);
   fire_due_timers();
   for (const Closure closure : {Closure::draining, Closure::all}) {
-    if (const Result<void> drained = drain(closure, limit); !drained) {
+    if (const Result<void> drained = drain(closure, limit, suspended); !drained) {
       abort();
       return drained;
     }

@@ -31,6 +31,9 @@ enum class Phase : std::uint8_t {
   stopped,   ///< the workers leave
 };
 
+/// What a drain does about coroutines that wait, when nothing else is left.
+enum class Suspended : std::uint8_t { await, cancel };
+
 class Core {
  public:
   /// Throws what `Runtime`'s constructor does.
@@ -46,6 +49,12 @@ class Core {
   [[nodiscard]] bool caller_driven() const noexcept { return options.execution == Execution::caller; }
   [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
+
+  /// Until the first is submitted, workers look for no resumptions.
+  [[nodiscard]] bool has_coroutines() const noexcept { return has_coroutines_.load(seq_cst); }  // pairs with the store
+  void expect_coroutines() noexcept {
+    if (!has_coroutines()) has_coroutines_.store(true, seq_cst);
+  }
 
   /// Whether the shutdown has come too far for work from this thread, which is that worker unless it is null.
   [[nodiscard]] bool refuses(const Worker* from) const noexcept {
@@ -73,6 +82,7 @@ class Core {
 
   /// Queues a task on its node, and finds it a worker.
   void push(Node& node, TaskRecord& task) noexcept;
+  void push(Node& node, Suspension& strand) noexcept;
   /// Under `Execution::caller`, where every waiter sleeps on `progress`, tells them that something has changed.
   void notify_callers() noexcept {
     if (caller_driven()) progress.notify();
@@ -104,7 +114,7 @@ class Core {
 
   void set_paused(bool paused);
   Result<void> wait_idle(Duration timeout);
-  Result<void> shutdown(Duration timeout);
+  Result<void> shutdown(Duration timeout, Suspended suspended = Suspended::await);
   [[nodiscard]] std::stop_token draining() const { return draining_.get_token(); }
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Status status() const;
@@ -116,6 +126,7 @@ class Core {
   Reporter reporter;
   Room room;
   Credits deferred_room{layout.queues().size(), options.max_deferred, options.max_deferred};
+  Credits coroutine_room{layout.queues().size(), options.max_suspended, options.max_suspended};
   Sleepers sleepers;
   std::vector<OnNode<Node>> nodes;
   std::vector<OnNode<Worker>> workers;  ///< one for each seat of the plan
@@ -137,7 +148,7 @@ class Core {
 
  private:
   [[nodiscard]] bool idle() const noexcept { return unsettled() == 0; }
-  Result<void> drain(Closure closure, WaitLimit limit);
+  Result<void> drain(Closure closure, WaitLimit limit, Suspended suspended);
   [[nodiscard]] bool called_from_inside() const noexcept {
     return current_worker() != nullptr || insiders.include_this_thread() || enders.include_this_thread() ||
            caller.is_this_thread();
@@ -149,8 +160,9 @@ class Core {
 
   alignas(apart) Atomic<bool> paused_{false};
   Atomic<Phase> phase_{Phase::open};
+  Atomic<bool> has_coroutines_{false};
 
-  alignas(apart) std::mutex control_;  // orders changes of the two above
+  alignas(apart) std::mutex control_;  // orders changes of the pause and the phase
   std::stop_source draining_;
   std::weak_ptr<Core> memory_owner_;
 };

@@ -11,7 +11,7 @@ Runtime::Runtime() : Runtime(Options{}) {}
 Runtime::Runtime(Options options) : core_(detail::Core::start(std::move(options))) {}
 
 Runtime::~Runtime() {
-  if (!core_->shutdown(Duration::forever())) {
+  if (!core_->shutdown(Duration::forever(), detail::Suspended::cancel)) {
     std::fputs("anear: a Runtime was destroyed by one of its own tasks: keep an owner outside them\n", stderr);
     std::terminate();
   }

@@ -1,5 +1,6 @@
 // Adds up the tallies. Each count is read before those that it is a part of, so that no difference is negative.
 #include "core/core.hpp"
+#include "coroutines/coroutines.hpp"
 
 namespace anear::detail {
 namespace {
@@ -49,10 +50,15 @@ Stats Core::stats() const {
     withdrawn += node->uncounted.load(acquire);  // pairs with each addition
     {
       const std::lock_guard lock(node->agenda.mutex);
-      stats.waiting += node->agenda.timers.size() + node->agenda.aside_count;
+      stats.waiting += node->agenda.timers.size() - node->agenda.sleepers + node->agenda.aside_count;
     }
     stats.shed += node->shed.load(relaxed);
     stats.rejected += node->rejected.load(relaxed);
+  }
+  stats.suspended = count_coroutines(*this).live;
+  for (const auto& worker : workers) {
+    const std::uint64_t ended = worker->tally.slices_ended.read();
+    stats.suspended -= std::min(stats.suspended, worker->tally.slices_begun.read() - ended);
   }
   stats.rejected += stats.shed;
   stats.queued = room.in_use();

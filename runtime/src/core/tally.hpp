@@ -1,31 +1,21 @@
 // The counts behind `Stats`. Each worker keeps its own, and so does each node.
 #pragma once
 
-#include <anear/detail/sync.hpp>
+#include <anear/detail/counter.hpp>
 #include <anear/task_state.hpp>
 
 #include <array>
 
 namespace anear::detail {
 
-/// Has one writer, so it needs no atomic addition. A reader that sees a count also sees what came before it.
-class Counter {
- public:
-  void bump() noexcept { value_.store(value_.load(relaxed) + 1, release); }
-  [[nodiscard]] std::uint64_t read() const noexcept { return value_.load(acquire); }
-
- private:
-  Atomic<std::uint64_t> value_{0};
-};
-
 struct alignas(apart) Tally {
-  Counter started;  ///< left the queue, to run or not
+  Counter started;  ///< left the queue, to run or not. Each slice of a coroutine counts
   Counter completed;
   Counter failed;
   Counter cancelled;
   Counter expired;
   Counter timed_out;
-  Counter counted_elsewhere;  ///< an attempt, or a task that returned after its timeout had ended it
+  Counter counted_elsewhere;  ///< an attempt, a slice, or a task that returned after its timeout had ended it
   Counter late;
   Counter retired;  ///< ended, and its observers too
   Counter steals_local;
@@ -33,6 +23,11 @@ struct alignas(apart) Tally {
   Counter morsels_local;
   Counter morsels_remote;
   Counter yield_checks;
+  Counter coroutines_begun;
+  Counter coroutines_ended;
+  Counter slices_begun;
+  Counter slices_ended;
+  Counter strands_rested;  ///< against `ForkContext::strands_woken`
 
   Counter& of(TaskState ending) noexcept {
     switch (ending) {
@@ -55,6 +50,7 @@ struct alignas(apart) OutsideTally {
   Atomic<std::uint64_t>& of(TaskState ending) noexcept { return endings[static_cast<std::size_t>(ending)]; }
 
   std::array<Atomic<std::uint64_t>, static_cast<std::size_t>(TaskState::timed_out) + 1> endings{};
+  Atomic<std::uint64_t> strands_woken{0};
   Atomic<std::uint64_t> chores{0};   ///< that have begun
   Atomic<std::uint64_t> settled{0};  ///< dismissals and chores that are over, observers and all
 };

@@ -76,6 +76,7 @@ Options validated(Options options) {
   }
   require_positive("max_groups", options.max_groups);
   require_within<std::size_t>("max_deferred", options.max_deferred, 1, most_deferred);
+  require_within<std::size_t>("max_suspended", options.max_suspended, 1, most_deferred);
   if (options.tick.nanoseconds().count() < 0 || options.tick.nanoseconds() > std::chrono::hours(1)) {
     fail(Errc::invalid_option, "tick is out of range: use up to 1 h, or leave it out for exact timers");
   }
@@ -110,6 +111,10 @@ void validate_retry(const Retry& retry) {
   }
   require_within("retry.factor", retry.factor, 1.0, 1000.0);
   require_within("retry.jitter", retry.jitter, 0.0, 1.0);
+}
+
+void reject_blocking_coroutine() {
+  fail(Errc::invalid_option, "blocking is set for a coroutine: drop it, and offload the calls that block");
 }
 
 void reject_long_name(std::size_t bytes) {

@@ -13,6 +13,7 @@ namespace anear::detail {
 Options validated(Options options);
 void validate(const GroupOptions& options);
 void validate_retry(const Retry& retry);
+[[noreturn]] void reject_blocking_coroutine();
 [[noreturn]] void reject_long_name(std::size_t bytes);
 
 inline bool wants_retry(const TaskOptions& options) noexcept {

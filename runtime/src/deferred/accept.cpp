@@ -130,6 +130,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
                                  const Schedule& schedule) {
   validate(options);
   validate_schedule(schedule, options);
+  if (type.is_coroutine && options.blocking) reject_blocking_coroutine();
   Worker* const worker = core.current_worker();
   const Destination place(core, options, worker);
   Node& home = *(place.home->blocking ? Destination(core, {}, worker) : place).home;

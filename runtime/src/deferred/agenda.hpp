@@ -69,6 +69,7 @@ struct Agenda {
   Ring closing;                 ///< those that a shutdown has listed
   std::size_t aside_count = 0;  ///< in these and the backlogs
   std::size_t frozen_delays = 0;
+  std::size_t sleepers = 0;  ///< the coroutines among the timers
   Ring releasers;
   Timers timers;
 };

@@ -48,7 +48,7 @@ void run_attempt(TaskRecord& record) {
   task.type->run(task);
 }
 
-template <bool TakesToken, bool Borrowed>
+template <bool TakesToken, bool Borrowed, bool IsCoroutine>
 constexpr TaskType attempt_type{
     .run = run_attempt,
     .drop_callable = [](TaskRecord& /*record*/) noexcept {},
@@ -62,11 +62,18 @@ constexpr TaskType attempt_type{
     .takes_token = TakesToken,
     .predicts_cost = false,
     .is_attempt = true,
+    .is_coroutine = IsCoroutine,
 };
 
+/// Each call settles one more of the flags.
+template <bool... Flags>
 const TaskType& attempt_type_for(const TaskType& type) noexcept {
-  if (type.takes_token) return type.borrowed ? attempt_type<true, true> : attempt_type<true, false>;
-  return type.borrowed ? attempt_type<false, true> : attempt_type<false, false>;
+  if constexpr (sizeof...(Flags) == 3) {
+    return attempt_type<Flags...>;
+  } else {
+    const std::array flags{type.takes_token, type.borrowed, type.is_coroutine};
+    return flags[sizeof...(Flags)] ? attempt_type_for<Flags..., true>(type) : attempt_type_for<Flags..., false>(type);
+  }
 }
 
 /// A timeout does not wait for the callable.

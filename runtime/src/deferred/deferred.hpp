@@ -41,8 +41,9 @@ void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most = SIZE_
 void fire_deferred_alarms(Core& core, Node& node, TimePoint now) noexcept;
 /// Cancels the waiting tasks that `closure` rules out, now and from now on.
 void close_agendas(Core& core, Closure closure) noexcept;
+/// Those of coroutines do not count.
 [[nodiscard]] bool has_timers(const Core& core) noexcept;
-/// In a drain, the only timers are those of tasks that wait for room. This has them look now, whatever the clock says.
+/// In a drain, the only tasks on timers are those that wait for room. This has them look now, whatever the clock says.
 void hurry_timers(Core& core) noexcept;
 
 // An attempt does each of these once, in either order.

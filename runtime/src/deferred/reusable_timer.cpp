@@ -43,7 +43,7 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
   action->options = options;
   action->options.name = action->name;
   action->options.place = place.placed() ? place.resolved() : prefer_node(home.number);  // any thread may fire it
-  state_.is_reusable = true;
+  state_.kind = detail::TimerKind::reusable;
   state_.node = static_cast<std::uint32_t>(home.index);
   state_.core = core.keep_memory();
   state_.action = std::move(action);

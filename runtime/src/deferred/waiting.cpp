@@ -1,5 +1,6 @@
 // How a deferred task comes to wait, and the ways out: its time, its trigger, a stop and a shutdown.
 #include "core/core.hpp"
+#include "coroutines/coroutines.hpp"
 #include "deferred/steps.hpp"
 #include "deferred/trigger.hpp"
 #include "tasks/chore.hpp"
@@ -66,21 +67,39 @@ void follow_verdict(Core& core, TaskRecord& task, Verdict verdict) noexcept {
   }
 }
 
+/// Takes up to `most` out of the wheel, but no coroutine: those sleep on in a drain.
+void take_timers(Agenda& agenda, TimePoint now, std::size_t most, auto take) noexcept {
+  Ring sleepers;
+  for (std::size_t left = std::min(most, agenda.timers.size() - agenda.sleepers); left > 0;) {
+    TimerLink& timer = *agenda.timers.take_any();
+    if (timer.kind == TimerKind::sleep) {
+      timer.insert_before(sleepers);
+    } else {
+      take(timer);
+      --left;
+    }
+  }
+  while (auto* timer = static_cast<TimerLink*>(sleepers.first())) {
+    timer->unlink();
+    agenda.timers.insert(*timer, time_until(timer->due, agenda.timers.read(now)), now);
+  }
+}
+
 /// Lists the tasks that are ruled out, and those whose trigger has spoken but has yet to release them.
 /// The callables of reusable timers go to `dropped`, since a task may be waiting for something that one of them owns.
 void list_for_closure(Agenda& agenda, Closure closure, TimePoint now,
                       std::shared_ptr<const TimerAction>& dropped) noexcept {
   agenda.closure = std::max(agenda.closure, closure);
   Ring waiting;
-  while (TimerLink* timer = agenda.timers.take_any()) {
-    if (timer->is_reusable) {
-      std::shared_ptr<const TimerAction>& action = static_cast<TimerState*>(timer)->action;
+  take_timers(agenda, now, SIZE_MAX, [&](TimerLink& timer) {
+    if (timer.kind == TimerKind::reusable) {
+      std::shared_ptr<const TimerAction>& action = static_cast<TimerState&>(timer).action;
       action->next_dropped = std::move(dropped);
       dropped = std::move(action);
     } else {
-      timer->insert_before(waiting);
+      timer.insert_before(waiting);
     }
-  }
+  });
   while (Deferral* deferral = agenda.take_first_of(agenda.aside)) deferral->insert_before(waiting);
   while (auto* deferral = static_cast<Deferral*>(waiting.first())) {
     deferral->unlink();
@@ -167,19 +186,25 @@ void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most) noexce
   const Chore chore(core, node);
   for (std::size_t fired = 0; fired < most; ++fired) {
     Deferral* deferral = nullptr;
+    Suspension* sleeper = nullptr;
     std::shared_ptr<const TimerAction> action;  // its timer may be destroyed once the lock is released
     {
       const LockedAgenda agenda(core, node);
       if (fired == 0) most = std::min(most, agenda->timers.size() + 1);  // a tick that is refused may be due again
       TimerLink* const timer = agenda->timers.take_due(now);
       if (timer == nullptr) return;
-      if (timer->is_reusable) {
+      if (timer->kind == TimerKind::reusable) {
         action = static_cast<TimerState*>(timer)->action;
+      } else if (timer->kind == TimerKind::sleep) {
+        sleeper = static_cast<SleepLink*>(timer)->sleeper;
+        --agenda->sleepers;
       } else {
         (deferral = static_cast<Deferral*>(timer))->enter(Stage::held);
       }
     }
-    if (deferral == nullptr) {
+    if (sleeper != nullptr) {
+      sleeper->wake();
+    } else if (deferral == nullptr) {
       fire_reusable_timer(core, action);
     } else if (Brief* brief = deferral->brief.get(); brief != nullptr && brief->predicate && !brief->round) {
       poll(core, deferral->task(), *brief);
@@ -234,13 +259,12 @@ void stop_deferred(Core& core, TaskRecord& task, Errc reason) noexcept {
   }
 }
 
-// Most timers are timeouts, which are cancelled. If that runs none of the user's code, it can all be done under the
-// lock.
+// Most timers are timeouts, which are cancelled. If that runs none of the user's code, no drain need wait for it.
 void cancel_deferred(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   Deferral& deferral = Deferral::of(task);
   std::unique_lock lock(home.agenda.mutex);
-  if (deferral.stage != Stage::timed || deferral.brief || !task.type->is_inert || task.observers != nullptr) {
+  if (deferral.stage != Stage::timed || deferral.brief || !task.type->is_inert || task.completion.is_observed()) {
     lock.unlock();
     stop_deferred(core, task, Errc::cancelled);
     return;
@@ -248,8 +272,8 @@ void cancel_deferred(Core& core, TaskRecord& task) noexcept {
   home.agenda.take(deferral);
   core.deferred_room.give_back(home.index);
   home.outside.of(TaskState::cancelled).fetch_add(1, release);  // pairs with `Core::stats`
-  end_task(task, Errc::cancelled, nullptr);
   lock.unlock();
+  end_task(task, Errc::cancelled, nullptr);
   let_go(task);
   core.notify_callers();
 }
@@ -313,19 +337,21 @@ void close_agendas(Core& core, Closure closure) noexcept {
 bool has_timers(const Core& core) noexcept {
   return std::ranges::any_of(core.nodes, [](const auto& node) {
     const std::lock_guard lock(node->agenda.mutex);
-    return node->agenda.timers.size() > 0;
+    return node->agenda.timers.size() > node->agenda.sleepers;
   });
 }
 
 void hurry_timers(Core& core) noexcept {
   for (const auto& node : core.nodes) {
     const Chore chore(core, *node);
+    Ring hurried;
+    {
+      const LockedAgenda agenda(core, *node);
+      take_timers(*agenda, core.now(), core.options.queue_depth,
+                  [&](TimerLink& timer) { agenda->put(static_cast<Deferral&>(timer), Stage::listed, hurried); });
+    }
     std::unique_lock lock(node->agenda.mutex);
-    for (std::size_t left = node->agenda.timers.size(); left > 0 && core.room.has_credit_for(Priority::normal);
-         --left) {
-      auto* const deferral = static_cast<Deferral*>(node->agenda.timers.take_any());
-      if (deferral == nullptr) break;
-      deferral->enter(Stage::held);
+    while (Deferral* deferral = node->agenda.take_first_of(hurried)) {
       lock.unlock();
       launch(core, deferral->task());
       lock.lock();

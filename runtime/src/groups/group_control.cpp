@@ -97,6 +97,11 @@ void GroupState::set_paused(std::unique_lock<Mutex> lock, bool paused) noexcept 
   core_.notify_callers();
 }
 
+std::size_t GroupState::held_back() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return is_at_cap() ? queued_ : 0;
+}
+
 bool GroupState::has_queued() const noexcept {
   const std::lock_guard lock(mutex_);
   return queued_ > 0;

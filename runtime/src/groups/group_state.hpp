@@ -51,6 +51,8 @@ class GroupState : public Alarm {
 
   [[nodiscard]] bool paused() const noexcept { return paused_.load(relaxed); }  // what acts on it takes the lock
   [[nodiscard]] bool has_queued() const noexcept;
+  /// Its queued tasks, if none of them can get a permit.
+  [[nodiscard]] std::size_t held_back() const noexcept;
   /// Resumes it, and wakes those who wait for room.
   void note_shutdown() noexcept;
 

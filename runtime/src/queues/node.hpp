@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tally.hpp"
+#include "coroutines/resumption_queue.hpp"
 #include "deferred/agenda.hpp"
 #include "groups/line.hpp"
 #include "memory/memories.hpp"
@@ -10,6 +11,8 @@
 #include "queues/node_queue.hpp"
 #include "queues/slot_pool.hpp"
 #include "tasks/extras.hpp"
+
+#include <anear/detail/time_limit.hpp>
 
 #include <vector>
 
@@ -28,6 +31,7 @@ struct Node {
         memory(memories.heap(number, Pages::normal)),
         queue(options.queue_depth * (layout.promotes() ? 2 : 1), paused, memories.fixed(account)),
         alarms(memories.space()->supervisor),
+        time_limits(memories.space()->supervisor),
         agenda(options, memories.space()->supervisor) {}
 
   const std::size_t index;  ///< among the nodes that have workers
@@ -45,16 +49,18 @@ struct Node {
   Atomic<bool> deserted{false};           ///< it has movable work, and no thread but stalled ones. Only a hint
 
   NodeQueue queue;
+  ResumptionQueue resumptions;
   Backlog backlog;
   CostTable costs;
   alignas(apart) Alarms<Extras> alarms;
+  alignas(apart) Alarms<TimeLimit> time_limits;
   alignas(apart) std::array<Line, 4> lines{Line(*this), Line(*this), Line(*this), Line(*this)};  ///< by rank
   OutsideTally outside;
 
   // This node's entry in the root of the heap, which every worker reads before each start. Unlike the head key, these
   // stand still under a steady load: they are only lowered, until a worker that they misled resets them.
   alignas(apart) Floor best_rank;  ///< no movable task in the queue has a more urgent rank
-  Floor best_held_rank;            ///< nor has anything that can be stolen from its workers
+  Floor best_held_rank;            ///< nor has anything that can be stolen from its workers or its resumptions
   Floor first_risk;                ///< when to look for a movable task that would miss its deadline here
 
   alignas(apart) Atomic<std::uint64_t> rejected{0};  ///< not counting `shed`

@@ -1,23 +1,12 @@
 // Things to be done at a time on the runtime's clock.
 #pragma once
 
-#include <anear/detail/pairing_heap.hpp>
+#include <anear/detail/alarm.hpp>
 #include <anear/detail/signal.hpp>
-#include <anear/time.hpp>
 
 #include <mutex>
-#include <tuple>
 
 namespace anear::detail {
-
-struct Alarm : HeapLinks<Alarm> {
-  [[nodiscard]] bool before(const Alarm& other) const noexcept {
-    return std::tie(due, sequence) < std::tie(other.due, other.sequence);
-  }
-
-  TimePoint due = never;
-  std::uint64_t sequence = 0;
-};
 
 /// Thread-safe. An `Item` derives from `Alarm`, and stays here until it is cleared. Each `when(item)` runs under the
 /// lock, and gives the time at which the item is next due.

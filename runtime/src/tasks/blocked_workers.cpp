@@ -3,6 +3,7 @@
 #include "tasks/blocked_workers.hpp"
 
 #include "core/core.hpp"
+#include "coroutines/coroutines.hpp"
 #include "deferred/deferred.hpp"
 
 #include <ranges>
@@ -63,7 +64,8 @@ bool BlockedWorkers::strands_work(const Core& core) const noexcept {
   const auto strands_node = [&](const auto& node) {
     const Work work = core.survey(node->index);  // it takes a husk for a task
     const std::uint64_t depth = node->blocking ? node->blocking_tasks.load(relaxed) : core.depth_for_workers();
-    return work != Work::none && (depth > 0 || std::ranges::any_of(node->workers, has_forks)) &&
+    return work != Work::none &&
+           (depth > 0 || std::ranges::any_of(node->workers, has_forks) || resumable_work(*node) != Work::none) &&
            is_exhausted(node.get()) && (work == Work::bound || std::ranges::all_of(node->neighbours, is_exhausted));
   };
   const auto strands_group = [&](const Frame& frame) {
@@ -79,8 +81,8 @@ bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait
   if (task.completion.ended()) return false;
   if (task.form == Form::promise) return strands_work(core);
   if (task.form == Form::deferred) return awaits_condition(core, task) && strands_work(core);
-  if (task.completion.claimed()) return is_held(&task);
-  if (can_get_no_permit(wait)) return true;
+  if (task.completion.claimed() && (is_held(&task) || !task.type->is_coroutine)) return is_held(&task);
+  if (!task.completion.claimed() && can_get_no_permit(wait)) return true;
   if (wait.may_run_in_place) return false;
   const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
   const Node& home = core.home_of(task);
@@ -152,25 +154,54 @@ bool BlockedWorkers::is_at_rest(const Worker& worker) const noexcept {
   });
 }
 
-bool BlockedWorkers::all_await_conditions(const Core& core) noexcept {
-  const std::lock_guard lock(mutex_);
-  // First, since a task that is released after this no longer awaits anything.
-  const std::uint64_t unsettled = core.unsettled();
-  if (unsettled == 0) return true;
+bool BlockedWorkers::are_all_at_rest(const Core& core) const noexcept {
+  return std::ranges::all_of(
+      core.workers, [&](const auto& worker) { return worker->stealable_forks() == Work::none && is_at_rest(*worker); });
+}
+
+/// Holds the waits for a task that `is_hopeless`, and then those for a task that is held.
+void BlockedWorkers::hold_endless_waits(auto is_hopeless) noexcept {
   std::ranges::fill(held_, std::span<const Frame>());
   for (Wait* wait = first_; wait != nullptr; wait = wait->next) wait->stuck = false;
   for (bool changed = true; std::exchange(changed, false);) {
     for (Wait* wait = first_; wait != nullptr; wait = wait->next) {
       if (wait->stuck || !wait->is_endless) continue;
-      wait->stuck = wait->task.form == Form::deferred ? awaits_condition(core, wait->task) : is_held(&wait->task);
+      wait->stuck = is_hopeless(wait->task) || is_held(&wait->task);
       if (wait->stuck) hold(*Frame::of(wait->worker.lineage));
       changed = changed || wait->stuck;
     }
   }
+}
+
+bool BlockedWorkers::all_await_conditions(const Core& core) noexcept {
+  const std::lock_guard lock(mutex_);
+  // First, since a task that is released after this no longer awaits anything.
+  const std::uint64_t unsettled = core.unsettled();
+  if (unsettled == 0) return true;
+  hold_endless_waits(
+      [&](const TaskRecord& task) { return task.form == Form::deferred && awaits_condition(core, task); });
   const auto held = static_cast<std::uint64_t>(std::ranges::count_if(held_ | std::views::join, &Frame::is_task));
-  return unsettled == held && std::ranges::all_of(core.workers, [&](const auto& worker) {
-           return worker->stealable_forks() == Work::none && is_at_rest(*worker);
-         });
+  return unsettled == held && are_all_at_rest(core);
+}
+
+bool BlockedWorkers::all_await_coroutines(Core& core) noexcept {
+  std::uint64_t held = 0;
+  core.groups.for_each([&](const GroupState& group) { held += group.held_back(); });
+  const std::lock_guard lock(mutex_);
+  // A task that moves on between two looks changes the second.
+  const CoroutineCensus before = count_coroutines(core);
+  const std::uint64_t unsettled = core.unsettled();
+  const CoroutineCensus census = count_coroutines(core);
+  hold_endless_waits([&](const TaskRecord& task) {
+    if (task.completion.ended()) return false;
+    if (task.form == Form::deferred) return awaits_condition(core, task);
+    return task.form == Form::promise || task.type->is_coroutine || !task.completion.claimed();
+  });
+  std::uint64_t blocked_strands = 0;
+  for (const Frame& frame : held_ | std::views::join) {
+    if (frame.is_task()) ++(frame.task->type->is_coroutine ? blocked_strands : held);
+  }
+  return census.live > 0 && census == before && census.awake == blocked_strands && unsettled == census.live + held;
 }
 
 void BlockedWorkers::nudge_all() noexcept {

@@ -41,6 +41,9 @@ class BlockedWorkers {
   /// Whether every task that has not ended is held up by a wait for a conditional task.
   bool all_await_conditions(const Core& core) noexcept;
 
+  /// Whether there are coroutines, and nothing can go on until one of them is woken.
+  bool all_await_coroutines(Core& core) noexcept;
+
   /// Makes each blocked worker think again.
   void nudge_all() noexcept;
 
@@ -53,6 +56,8 @@ class BlockedWorkers {
   [[nodiscard]] std::size_t permits_held(const GroupState& group) const noexcept;
   [[nodiscard]] bool strands_work(const Core& core) const noexcept;
   [[nodiscard]] bool is_at_rest(const Worker& worker) const noexcept;
+  void hold_endless_waits(auto is_hopeless) noexcept;
+  [[nodiscard]] bool are_all_at_rest(const Core& core) const noexcept;
   void hold(const Frame& frame) noexcept;
   void break_cycle(const Core& core, Wait& wait) noexcept;
 

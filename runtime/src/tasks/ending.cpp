@@ -46,6 +46,10 @@ void dispose_of_outcome(TaskRecord& task) noexcept {
   if (Extras* extras = task.extras()) {
     if (extras->name != nullptr) free_slot(extras->name);
     if (extras->member != nullptr) free_slot(extras->member);
+    if (CoroutineState* coroutine = extras->coroutine) {
+      std::destroy_at(coroutine);
+      free_slot(coroutine);
+    }
     std::destroy_at(extras);
     free_slot(extras);
   }
@@ -92,6 +96,7 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
   Extras* extras = task.extras();
   if (extras == nullptr) return true;
   if (extras->watched) core.home_of(task).alarms.clear(*extras);
+  if (extras->coroutine != nullptr) core.coroutine_room.give_back(core.home_of(task).account);
   if (extras->member != nullptr) Line::finish(core, *extras->member);
   return extras->timeout_at == never || task.completion.decide();
 }
@@ -169,7 +174,11 @@ void attach_silent_observer(TaskRecord& task, Observer& observer) noexcept {
     return;
   }
   observer.next = std::exchange(task.observers, &observer);
-  if (!task.completion.show_observers()) run_observers(task, task.observers);  // it ended while they were hidden
+  reveal_observers(task);
+}
+
+void reveal_observers(TaskRecord& task) noexcept {
+  if (!task.completion.show_observers()) run_observers(task, task.observers);
 }
 
 void release_future(TaskRecord& task) noexcept {

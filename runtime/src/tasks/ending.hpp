@@ -46,5 +46,7 @@ void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noe
 void report_ending(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept;
 /// As `attach_observer`, but a bad ending still counts as unobserved.
 void attach_silent_observer(TaskRecord& task, Observer& observer) noexcept;
+/// After `hide_observers`. It runs them if the task has ended meanwhile.
+void reveal_observers(TaskRecord& task) noexcept;
 
 }  // namespace anear::detail

@@ -1,6 +1,7 @@
-// The slot that only a task with a timeout, a stop token, a group or a promotion ahead of it has.
+// The slot that only a task with a timeout, a stop token, a group, a coroutine or a promotion ahead of it has.
 #pragma once
 
+#include "coroutines/coroutine_state.hpp"
 #include "deferred/deferral.hpp"
 #include "supervisor/alarms.hpp"
 
@@ -25,6 +26,7 @@ struct Extras : Alarm {
   /// This also runs the token's callbacks, so hold no lock.
   void ask_to_stop(Errc reason) noexcept {
     mark_stopped(reason);
+    if (coroutine != nullptr) coroutine->scope.stop(stop_reason.load(relaxed));
     std::stop_source(stop).request_stop();  // a callback may let the task go
   }
 
@@ -41,17 +43,18 @@ struct Extras : Alarm {
   TaskRecord& task;
   char* name = nullptr;
   Member* member = nullptr;
+  CoroutineState* coroutine = nullptr;
   std::stop_source stop{std::nostopstate};
   TimePoint timeout_at = never;
   Atomic<Key> key{no_key};
-  bool watched = false;  ///< it is among its node's alarms until it ends
+  bool watched = false;        ///< it is among its node's alarms until it ends
+  bool timeout_fired = false;  ///< under their lock
   Atomic<Errc> stop_reason{no_reason};
   Atomic<const TaskRecord*> borrower{nullptr};  ///< of its permit. Written under the lock of its group
 
   // Under the lock of those alarms:
   TimePoint stop_at = never;  ///< when its token fires
   TimePoint promote_at = never;
-  bool timeout_fired = false;
 };
 
 static_assert(sizeof(Extras) <= slot_size);

@@ -153,10 +153,14 @@ void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept {
   }
 }
 
-void fire_tokens(Core& core, Node& node) noexcept {
+void fire_tokens(Core& core, Node& node, Listeners which) noexcept {
   const TimePoint now = core.now();
-  node.alarms.set_all([now](Extras& extras) {
-    if (extras.task.type->takes_token) extras.stop_at = now;
+  node.alarms.set_all([now, which](Extras& extras) {
+    const TaskRecord& task = extras.task;
+    if (which == Listeners::all ? task.type->listens() : task.type->is_coroutine && task.completion.claimed()) {
+      extras.mark_stopped(Errc::cancelled);
+      extras.stop_at = now;
+    }
     return extras.first_alarm();
   });
   fire_task_alarms(core, node, now);

@@ -25,7 +25,8 @@ inline void start_watching(Node& home, Extras& extras) noexcept {
 
 /// Acts on the node's alarms that are due.
 void fire_task_alarms(Core& core, Node& node, TimePoint now) noexcept;
-/// Fires the stop tokens of the node's tasks.
-void fire_tokens(Core& core, Node& node) noexcept;
+enum class Listeners : std::uint8_t { all, started_coroutines };
+/// Cancels those of the node's tasks that hear of it by a token or at an await.
+void fire_tokens(Core& core, Node& node, Listeners which) noexcept;
 
 }  // namespace anear::detail

@@ -91,7 +91,7 @@ class Submission {
   }
 
   [[nodiscard]] bool needs_extras() const {
-    return has_timeout() || options_.group || type_.takes_token || may_be_promoted() || firing_ != nullptr ||
+    return has_timeout() || options_.group || type_.listens() || may_be_promoted() || firing_ != nullptr ||
            wants_retry(options_);
   }
 
@@ -99,6 +99,10 @@ class Submission {
     if (firing_ == nullptr && wants_retry(options_)) return detail::admit(core_, type_, options_, Schedule());
     validate(options_);
     if (options_.timeout.nanoseconds().count() <= 0) return refuse(Errc::timed_out);
+    if (type_.is_coroutine && !take_coroutine_credit()) return refuse(Errc::too_many_suspended);
+    const auto give_back = [this](Credits* room) { room->give_back(home_.account); };
+    std::unique_ptr<Credits, decltype(give_back)> credit(type_.is_coroutine ? &core_.coroutine_room : nullptr,
+                                                         give_back);
     submitted_ = core_.now();
     if (const Errc refusal = options_.group ? enter_group() : no_reason; refusal != no_reason) return refuse(refusal);
     const auto leave = [this](GroupState* group) { group->withdraw(pass_); };
@@ -114,7 +118,14 @@ class Submission {
     TaskRecord& task = make_record();
     undo_on_throw(&task, [&] { add_extras(task); });
     std::ignore = unless_queued.release();
+    std::ignore = credit.release();
     return {&task, {}};
+  }
+
+  bool take_coroutine_credit() {
+    if (options_.blocking) reject_blocking_coroutine();
+    core_.expect_coroutines();
+    return core_.coroutine_room.take(home_.account, false) != Credits::no_ticket;
   }
 
   /// Returns why it cannot, or sets the group.
@@ -308,8 +319,9 @@ class Submission {
     extras.timeout_at = later(submitted_, options_.timeout.nanoseconds());
     if (may_be_promoted()) extras.promote_at = later(submitted_, core_.options.promote_after.nanoseconds());
     if (type_.takes_token) extras.stop = std::stop_source();
-    if (type_.takes_token && drops_on_miss()) extras.stop_at = demand_.deadline;
-    extras.watched = type_.takes_token || extras.first_alarm() != never;
+    if (type_.is_coroutine) extras.coroutine = ::new (allocate()) CoroutineState(task);
+    if (type_.listens() && drops_on_miss()) extras.stop_at = demand_.deadline;
+    extras.watched = type_.listens() || extras.first_alarm() != never;
     if (group_ == nullptr) return;
 
     Member& member = *(extras.member = ::new (allocate()) Member(task, *group_, *lane_));
@@ -359,6 +371,7 @@ void withdraw(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   const bool from_reserve = task.from_reserve();
   if (const Member* member = member_of(task)) member->group.withdraw(member->pass);
+  if (task.type->is_coroutine) core.coroutine_room.give_back(home.account);
   unmake(task);
   refund(core, home, from_reserve);
 }

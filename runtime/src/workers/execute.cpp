@@ -6,15 +6,9 @@
 namespace anear::detail {
 namespace {
 
-struct Outcome {
-  Ending ending;
-  std::exception_ptr exception;
-  TimePoint returned_at = never;  // if the task was timed, and returned
-};
-
-Outcome call(TaskRecord& task) noexcept {
+Outcome outcome_of(auto action) noexcept {
   try {
-    task.type->run(task);
+    action();
     return {};
   } catch (const Stopped& stopped) {
     const bool names_ending = stopped.code() == Errc::deadline_expired || stopped.code() == Errc::over_budget;
@@ -23,6 +17,10 @@ Outcome call(TaskRecord& task) noexcept {
   } catch (...) {
     return {{Errc::task_failed, true}, std::current_exception()};
   }
+}
+
+Outcome call(TaskRecord& task) noexcept {
+  return outcome_of([&] { task.type->run(task); });
 }
 
 Outcome skip(TaskRecord& task, Errc reason) noexcept {
@@ -72,7 +70,7 @@ Errc reason_not_to_start(const Core& core, const Extras& extras) noexcept {
 }  // namespace
 
 bool Worker::may_run_in_place(const TaskRecord& task) const noexcept {
-  return can_nest() && ((!task.bound() && !node.blocking) || &core.home_of(task) == &node);
+  return can_nest() && !task.type->is_coroutine && ((!task.bound() && !node.blocking) || &core.home_of(task) == &node);
 }
 
 Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
@@ -90,8 +88,11 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
   core.room.give_back(node.account, task.from_reserve());
   core.notify_callers();
   if (task.form == Form::extras) [[unlikely]] {
-    run_with_extras(home, task, std::exchange(now, never));
-  } else {
+    (this->*(task.type->is_coroutine ? &Worker::start_coroutine : &Worker::run_with_extras))(home, task,
+                                                                                             std::exchange(now, never));
+    return;
+  }
+  {
     const Nested frame(*this, task, nullptr, lineage);
     Outcome outcome = decide(core, home, task, now);
     count(tally, tally.of(outcome.ending.state()), task, outcome);
@@ -103,27 +104,61 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
 }
 
 [[gnu::noinline]] void Worker::run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept {
-  const Extras& extras = *task.extras();
   {
     const Nested frame(*this, task, nullptr, lineage);
-    const Errc reason = reason_not_to_start(core, extras);
-    Outcome outcome = reason != no_reason ? skip(task, reason) : decide(core, home, task, now);
-    const auto discard = [&] {
-      if (std::exchange(outcome, {Errc::timed_out, nullptr}).ending.good()) task.type->drop_value(task);
-    };
-    if (has_timed_out(core, extras)) discard();
-    if (extras.member != nullptr) meter_.settle();
-    if (finish_with_extras(core, task)) {
-      give_evidence(task, outcome.ending);
-      count(tally, task.type->is_attempt ? tally.counted_elsewhere : tally.of(outcome.ending.state()), task, outcome);
-      end_task(task, outcome.ending, std::move(outcome.exception));
-    } else {
-      discard();
-      tally.counted_elsewhere.bump();
-    }
-    if (task.type->is_attempt) retire_attempt(core, task, this);
+    const Errc reason = reason_not_to_start(core, *task.extras());
+    conclude(task, reason != no_reason ? skip(task, reason) : decide(core, home, task, now));
   }
-  if (extras.member != nullptr) extras.member->group.leave();
+  retire(task);
+}
+
+/// For a task with extras, inside its frame.
+void Worker::conclude(TaskRecord& task, Outcome outcome) noexcept {
+  const Extras& extras = *task.extras();
+  const auto discard = [&] {
+    if (std::exchange(outcome, {Errc::timed_out, nullptr}).ending.good()) task.type->drop_value(task);
+  };
+  if (has_timed_out(core, extras)) discard();
+  if (extras.member != nullptr) meter_.settle();
+  if (finish_with_extras(core, task)) {
+    give_evidence(task, outcome.ending);
+    count(tally, task.type->is_attempt ? tally.counted_elsewhere : tally.of(outcome.ending.state()), task, outcome);
+    end_task(task, outcome.ending, std::move(outcome.exception));
+  } else {
+    discard();
+    tally.counted_elsewhere.bump();
+  }
+  if (task.type->is_attempt) retire_attempt(core, task, this);
+}
+
+/// The same, once its frame is gone.
+void Worker::retire(TaskRecord& task) noexcept {
+  if (const Member* member = member_of(task)) member->group.leave();
+  tally.retired.bump();
+}
+
+[[gnu::noinline]] void Worker::start_coroutine(Node& home, TaskRecord& task, TimePoint now) noexcept {
+  bool has_begun = false;
+  {
+    const Nested frame(*this, task, nullptr, lineage);
+    const Errc reason = reason_not_to_start(core, *task.extras());
+    Outcome outcome = reason != no_reason ? skip(task, reason) : decide(core, home, task, now);
+    has_begun = outcome.ending.good();
+    if (!has_begun) conclude(task, std::move(outcome));
+  }
+  has_begun ? leave_slice(task) : retire(task);
+}
+
+void Worker::end_coroutine(TaskRecord& task) noexcept {
+  {
+    const Nested frame(*this, task, nullptr, lineage);
+    Outcome outcome = outcome_of([&] { TaskAccess::take(std::move(task.extras()->coroutine->root)); });
+    if (outcome.ending.good() && task.demand().deadline != never) outcome.returned_at = core.now();
+    conclude(task, std::move(outcome));
+  }
+  tally.coroutines_ended.bump();
+  retire(task);
+  let_go(task);
 }
 
 void Worker::start_in_place(TaskRecord& task) noexcept {

@@ -112,6 +112,10 @@ void Worker::run_stolen(const Catch& stolen) noexcept {
   // What the job spawns on outer scopes is tagged with this frame, so it is run before the frame goes.
   const ForkDeque::Index floor = forks.mark();
   Job& job = *stolen.child.job;
+  if (job.call == resume_job) {
+    resume_job(job);
+    return;
+  }
   // The frame goes before the latch opens, since the task may end at once.
   if (job.call == nullptr) {
     ScopeState& scope = *static_cast<ScopeJob&>(job).scope;

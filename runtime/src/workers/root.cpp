@@ -7,8 +7,7 @@ Worker::Catch Worker::take_better_than(Key held, TimePoint now) noexcept {
   if (TaskRecord* task = take_higher_priority(held)) return {.task = task};
   if (TaskRecord* task = rescue(held, now)) return {.task = task};
   if (const Catch caught = steal_higher_priority(node, held)) return caught;
-  if (TaskRecord* task = core.any_node_deserted.load(relaxed) ? relieve_deserted_node(held) : nullptr)
-    return {.task = task};
+  if (const Catch caught = core.any_node_deserted.load(relaxed) ? relieve_deserted_node(held) : Catch{}) return caught;
   for (Node* other : node.neighbours) {
     if (const Catch caught = steal_higher_priority(*other, held)) return caught;
   }
@@ -37,12 +36,15 @@ TaskRecord* Worker::take_higher_priority(Key held) noexcept {
   return winner != nullptr ? take_from(*winner, last_key_of(rank_of(held) - 1)) : nullptr;
 }
 
-/// Takes from that node's workers a child or a plain task that outranks `held`, or else corrects what they advertise.
+/// Takes from that node's workers a child, a strand or a plain task that outranks `held`, or else corrects what they
+/// advertise.
 Worker::Catch Worker::steal_higher_priority(Node& from, Key held) noexcept {
   const std::uint64_t advertised = from.best_held_rank.get();
   if (advertised >= rank_of(held) || (&from != &node && core.sleepers.has_idle(from.index))) return {};
   const auto outranks = [&](const Lineage& tag) { return tag.rank() < rank_of(held); };
+  if (const Catch strand = steal_resumption(from, last_key_of(rank_of(held) - 1))) return strand;
   for (Worker* victim : from.workers) {
+    if (const Catch strand = rank_of(plain_key) < rank_of(held) ? steal_resumption(*victim) : Catch{}) return strand;
     if (const Catch child = steal_child(*victim, true, outranks)) return child;
     if (TaskRecord* task = rank_of(plain_key) < rank_of(held) ? steal_task(*victim) : nullptr) return {.task = task};
   }
@@ -53,26 +55,30 @@ Worker::Catch Worker::steal_higher_priority(Node& from, Key held) noexcept {
 void Worker::correct_held_rank(Node& of, std::uint64_t advertised) noexcept {
   if (!of.best_held_rank.reset(advertised)) return;
   for (const Worker* holder : of.workers) of.best_held_rank.lower(holder->best_held_rank());
+  if (const Key key = of.resumptions.best_key(Reach::movable); key != no_key) of.best_held_rank.lower(rank_of(key));
 }
 
 std::uint64_t Worker::best_held_rank() const noexcept {
   const ForkDeque::Glance glance = forks.glance();
   if (glance.shut) return 0;  // it may hide anything
-  return std::min(run_queue.empty() ? no_key : rank_of(plain_key),
+  return std::min(run_queue.empty() && resumptions.empty() ? no_key : rank_of(plain_key),
                   glance.oldest != nullptr ? glance.oldest->rank() : no_key);
 }
 
 /// Equally urgent work on a node whose workers have all stalled gets every other start.
-TaskRecord* Worker::relieve_deserted_node(Key held) noexcept {
-  if (std::exchange(relieved_last_, !relieved_last_)) return nullptr;
+Worker::Catch Worker::relieve_deserted_node(Key held) noexcept {
+  if (std::exchange(relieved_last_, !relieved_last_)) return {};
   for (Node* other : node.neighbours) {
     if (!other->deserted.load(relaxed)) continue;
-    if (TaskRecord* task = take_from(*other, held)) return task;
+    if (const Catch strand = steal_resumption(*other, held)) return strand;
+    if (TaskRecord* task = take_from(*other, held)) return {.task = task};
+    if (plain_key > held) continue;
     for (Worker* stalled : other->workers) {
-      if (TaskRecord* task = plain_key <= held ? steal_task(*stalled) : nullptr) return task;
+      if (const Catch strand = steal_resumption(*stalled)) return strand;
+      if (TaskRecord* task = steal_task(*stalled)) return {.task = task};
     }
   }
-  return nullptr;
+  return {};
 }
 
 /// Takes another node's head if it would miss its deadline there, and is at least as urgent as `held`.

@@ -77,7 +77,11 @@ bool Worker::run(const Catch& caught, TimePoint& now) noexcept {
     call_for_watch(core, node);
   }
   if (caught.task != nullptr) return run_queued(*caught.task, now);
-  run_stolen(caught);
+  if (caught.victim != nullptr) {
+    run_stolen(caught);
+  } else {
+    resume(static_cast<Resumption&>(*caught.child.job));
+  }
   now = never;
   return true;
 }
@@ -118,8 +122,12 @@ Worker::Catch Worker::search() noexcept {
   }
 }
 
-/// The most urgent of what this worker holds and what its node holds, unless something elsewhere must come first.
 Worker::Catch Worker::next_job(TimePoint now) noexcept {
+  return core.has_coroutines() ? next_job_among_coroutines(now) : next_task(now);
+}
+
+/// The most urgent of what this worker holds and what its node holds, unless something elsewhere must come first.
+Worker::Catch Worker::next_task(TimePoint now) noexcept {
   for (;;) {
     const bool skips_look = flood.may_skip_look(now);
     const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
@@ -185,7 +193,9 @@ Worker::Catch Worker::steal(bool pry) noexcept {
     if (!tier.nodes.empty() && std::ranges::none_of(tier.nodes, is_saturated)) continue;
     const auto take_from_nodes = [&](Key at_most) -> Catch {
       for (Node* other : tier.nodes) {
-        if (TaskRecord* task = is_saturated(other) ? take_from(*other, at_most) : nullptr) return {.task = task};
+        if (!is_saturated(other)) continue;
+        if (const Catch strand = steal_resumption(*other, std::min(at_most, no_key - 1))) return strand;
+        if (TaskRecord* task = take_from(*other, at_most)) return {.task = task};
       }
       return {};
     };
@@ -194,6 +204,7 @@ Worker::Catch Worker::steal(bool pry) noexcept {
       if (&victim.node != &node && !is_saturated(&victim.node)) return {};
       // Children first: their task has started, and may have a deadline.
       if (const Catch child = steal_child(victim, pry, any_child)) return child;
+      if (const Catch strand = core.has_coroutines() ? steal_resumption(victim) : Catch{}) return strand;
       return {.task = steal_task(victim)};
     });
     if (caught) return caught;

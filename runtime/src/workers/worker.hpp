@@ -19,15 +19,23 @@ struct Frame : Lineage {
   static const Frame* of(const Lineage* lineage) noexcept { return static_cast<const Frame*>(lineage); }
 
   TaskRecord* task = nullptr;
-  Worker* worker = nullptr;  ///< never changes
-  std::size_t level = 0;     ///< how many other tasks lie beneath it
+  Worker* worker = nullptr;      ///< never changes
+  const Slice* slice = nullptr;  ///< of its coroutine, if it has one
+  std::size_t level = 0;         ///< how many other tasks lie beneath it
+};
+
+/// What came of running a task.
+struct Outcome {
+  Ending ending;
+  std::exception_ptr exception;
+  TimePoint returned_at = never;  ///< if the task was timed, and returned
 };
 
 /// What may outrank a running task.
 enum class Rivals : std::uint8_t { tasks, tasks_and_children };
 
-/// Other threads may use the constants, `run_queue`, `tally`, `badge`, `stealable_forks` and `sleeps_at`, and steal
-/// from `forks`.
+/// Other threads may use the constants, `run_queue`, `resumptions`, `tally`, `badge`, `stealable_forks` and
+/// `sleeps_at`, and steal from `forks`.
 class Worker : public ForkContext {
  public:
   Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence);
@@ -68,6 +76,13 @@ class Worker : public ForkContext {
   /// For the holder of a claimed task's future.
   void start_in_place(TaskRecord& task) noexcept;
 
+  /// When other workers hear of a strand that this one has woken.
+  enum class Notice : std::uint8_t { at_once, before_next_job };
+  void queue_resumption(Suspension& strand, Notice notice) noexcept;
+  /// For the running task.
+  void run_first_slice(Task<> root) noexcept;
+  void resume(Resumption& strand) noexcept;
+
   /// Why the running task should stop, if it should.
   [[nodiscard]] Errc reason_to_stop() noexcept;
   void throw_if_stopped() {
@@ -96,6 +111,7 @@ class Worker : public ForkContext {
   Node& node;
   const std::size_t index;
   FifoRing<TaskRecord, 256> run_queue;
+  FifoRing<Resumption, 256> resumptions;  ///< the plain ones of this node that it has woken
   Tally tally;
   Badge badge;
   alignas(apart) SlotCache slots;
@@ -109,7 +125,7 @@ class Worker : public ForkContext {
     std::vector<Worker*> victims;
     std::vector<Node*> nodes;
   };
-  /// A task, or a child and the worker that lost it, or nothing.
+  /// A task, or a child and the worker that lost it, or a resumption as a child with no victim, or nothing.
   struct Catch {
     TaskRecord* task = nullptr;
     ForkDeque::Loot child{};
@@ -140,6 +156,19 @@ class Worker : public ForkContext {
   bool park(WaitLimit retire_at) noexcept;
   [[nodiscard]] bool may_retire() const noexcept;
   Catch next_job(TimePoint now) noexcept;
+  Catch next_task(TimePoint now) noexcept;
+  Catch next_job_among_coroutines(TimePoint now) noexcept;
+  Catch choose_among_coroutines(TimePoint now) noexcept;
+  Catch take_resumption(Key at_most) noexcept;
+  Catch steal_resumption(Worker& victim) noexcept;
+  Catch steal_resumption(Node& from, Key at_most) noexcept;
+  Catch relieve_stuck_resumptions() noexcept;
+  [[nodiscard]] bool is_outranked_by_resumption(Key own) const noexcept;
+  /// Tells whoever must know of the timers and the strands that this worker has kept to itself.
+  void pay_debts() noexcept;
+  [[nodiscard]] bool has_debts() const noexcept { return owes_watch || owes_notice_; }
+  void give_notice() noexcept;
+  Catch take_resumption_before(Key than) noexcept;
   Catch take_better_than(Key held, TimePoint now) noexcept;
   Catch steal_higher_priority(Node& from, Key held) noexcept;
   [[nodiscard]] std::uint64_t best_held_rank() const noexcept;
@@ -150,7 +179,7 @@ class Worker : public ForkContext {
   TaskRecord* take_held(const NodeQueue::Head& head, Key own) noexcept;
   TaskRecord* rescue(Key held, TimePoint now) noexcept;
   TaskRecord* relieve_stuck_sibling() noexcept;
-  TaskRecord* relieve_deserted_node(Key held) noexcept;
+  Catch relieve_deserted_node(Key held) noexcept;
   TaskRecord* take_from(Node& other, Key at_most) noexcept;
   TaskRecord* steal_task(Worker& victim) noexcept;
   Catch steal(bool pry) noexcept;
@@ -168,6 +197,12 @@ class Worker : public ForkContext {
   /// the clock: `now` is one that is still fresh, or `never`, both before and after.
   void start(TaskRecord& task, TimePoint& now) noexcept;
   void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
+  void conclude(TaskRecord& task, Outcome outcome) noexcept;
+  void start_coroutine(Node& home, TaskRecord& task, TimePoint now) noexcept;
+  void retire(TaskRecord& task) noexcept;
+  void run_slice(CoroutineState& coroutine, StopScope& scope, std::coroutine_handle<> first) noexcept;
+  void leave_slice(TaskRecord& task) noexcept;
+  void end_coroutine(TaskRecord& task) noexcept;
   Errc reason_to_stop(Extras& extras) noexcept;
   Errc find_reason_to_stop() noexcept;
   bool run_queued(TaskRecord& entry, TimePoint& now, Key than = no_key) noexcept;
@@ -188,6 +223,12 @@ class Worker : public ForkContext {
   std::size_t watched_sibling_ = 0;
   std::uint64_t watched_pops_ = 0;
 
+  bool owes_notice_ = false;  // of its resumptions
+  std::uint32_t ties_ = 0;
+  std::uint32_t jobs_ = 0;
+  std::uint64_t watched_starts_ = 0;
+  std::size_t watched_resumer_ = 0;
+
   Worker* driven_by_ = nullptr;
   RunningChild* running_child_ = nullptr;
   std::size_t depth_ = 0;
@@ -204,6 +245,7 @@ class Worker::Nested {
     Frame& frame = worker.frames_[worker.depth_++];
     frame.assign(fork, parent, task.bound(), rank_of(running_key(task)));
     frame.task = &task;
+    frame.slice = fork != nullptr ? Frame::of(parent)->slice : nullptr;
     frame.level = outer_ == nullptr ? 0 : Frame::of(outer_)->level + static_cast<std::size_t>(fork == nullptr);
     worker.lineage = &frame;
     worker.attend_to(&task);

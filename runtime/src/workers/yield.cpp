@@ -4,9 +4,13 @@
 namespace anear::detail {
 
 Errc Worker::reason_to_stop() noexcept {
+  if (const Slice* inside = Frame::of(lineage)->slice) {
+    const Errc reason = inside->scope->reason.load(relaxed);
+    if (reason != no_reason || !inside->scope->hears_task) return reason;
+  }
   const Errc reason = find_reason_to_stop();
   // Under `Execution::caller` no other thread would fire its token.
-  if (reason != no_reason && core.caller_driven() && task().type->takes_token) task().extras()->ask_to_stop(reason);
+  if (reason != no_reason && core.caller_driven() && task().type->listens()) task().extras()->ask_to_stop(reason);
   return reason;
 }
 
@@ -41,7 +45,9 @@ NodeMemory& Worker::heap() const {
 bool Worker::is_outranked(Rivals rivals) noexcept {
   tally.yield_checks.bump();
   const Key own = ahead_of_equals(running_key(task()));
-  if (core.paused() || node.blocking || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
+  if (node.blocking || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
+  if (core.has_coroutines() && is_outranked_by_resumption(own)) return true;
+  if (core.paused()) return false;
   if (node.queue.holds_better_than(own, Reach::all)) return true;
   if (Node* other = outranking_node(own);
       other != nullptr && other->queue.holds_better_than(first_key_of(rank_of(own)), Reach::movable)) {
@@ -74,11 +80,14 @@ TaskRecord* Worker::take_more_urgent(Key than) noexcept {
 void Worker::yield() noexcept {
   while (can_nest() && is_outranked(Rivals::tasks)) {
     const Key than = ahead_of_equals(running_key(task()));
-    TaskRecord* urgent = take_more_urgent(than);
-    if (urgent == nullptr) break;
+    const Key best_task = core.paused() ? no_key : node.queue.best_key(Reach::all);
+    Catch urgent = take_resumption_before(best_task < than ? best_task + 1 : than);
+    if (!urgent) urgent.task = take_more_urgent(than);
+    if (!urgent) urgent = take_resumption_before(than);
+    if (!urgent) break;
     TimePoint now = never;
     const std::size_t outer = std::exchange(yielded_depth_, depth_);
-    run_queued(*urgent, now, than);
+    urgent.task != nullptr ? run_queued(*urgent.task, now, than) : run(urgent, now);
     yielded_depth_ = outer;
     core.notify_callers();
   }

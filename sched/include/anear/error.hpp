@@ -27,6 +27,9 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
   group_closed = 7116,          ///< the handle's group is closed
   too_many_groups = 7117,       ///< `max_groups` are open
   too_many_deferred = 7118,     ///< `max_deferred` is reached
+  too_many_suspended = 7119,    ///< `max_suspended` is reached
+  channel_closed = 7120,        ///< the channel takes no more values
+  end_of_stream = 7121,         ///< the file or the connection ended before an exact read was done
 };
 
 [[nodiscard]] const std::error_category& error_category() noexcept;

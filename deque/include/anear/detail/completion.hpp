@@ -23,6 +23,7 @@ class Completion {
   void cancel() noexcept { word_.fetch_or(is_cancelled, relaxed); }
   [[nodiscard]] bool cancelled() const noexcept { return (word_.load(relaxed) & is_cancelled) != 0; }
 
+  [[nodiscard]] bool is_observed() const noexcept { return (word_.load(relaxed) & has_observers) != 0; }
   [[nodiscard]] bool claimed() const noexcept { return (word_.load(relaxed) & is_claimed) != 0; }
   [[nodiscard]] bool ended() const noexcept { return (word_.load(seq_cst) & is_ended) != 0; }  // pairs with `end`
 

@@ -104,6 +104,12 @@ class WorkDeque {
     return job;
   }
 
+  /// As `pop`, with no fence if the job is private.
+  Job* pop_quickly(Index floor) noexcept {
+    const Index index = mark() - 1;
+    return index >= floor && pop_private(index) ? slot(index).job.load(relaxed) : pop(floor);
+  }
+
   // Any thread's side.
 
   /// Takes the oldest job if `wanted(tag)`. Comes back empty only if there is nothing of the kind to take.

@@ -1,11 +1,13 @@
 // The part of fork/join that is compiled into the caller.
 #pragma once
 
+#include <anear/detail/counter.hpp>
 #include <anear/detail/fork_latch.hpp>
 #include <anear/detail/storage.hpp>
 #include <anear/detail/work_deque.hpp>
 
 #include <atomic>
+#include <coroutine>
 #include <exception>
 #include <functional>
 
@@ -19,12 +21,17 @@ struct Job {
 /// Eight shared jobs keep thieves fed, while under 1% of the forks of a binary recursion pay for a fence.
 using ForkDeque = WorkDeque<Job, Lineage, 1024, 8>;
 
-/// What a fork needs of its worker.
+struct Slice;
+
+/// What a fork or a coroutine needs of its worker.
 struct ForkContext {
   explicit ForkContext(bool has_heavy_fence) : forks(has_heavy_fence) {}
 
   ForkDeque forks;
   const Lineage* lineage = nullptr;  ///< of the job that is running
+  Slice* slice = nullptr;            ///< the innermost
+  std::coroutine_handle<> up_next;   ///< set by a coroutine as it suspends
+  Counter strands_woken;
 };
 
 /// Null unless this thread is running tasks.

@@ -1,6 +1,7 @@
 // The record of one accepted task, and the calls that the public templates make into the library.
 #pragma once
 
+#include <anear/coroutine.hpp>
 #include <anear/detail/admission.hpp>
 #include <anear/detail/completion.hpp>
 #include <anear/detail/key.hpp>
@@ -30,9 +31,13 @@ struct TaskType {
   bool has_future;
   bool borrowed;  ///< its submitter owns the callable, and must outwait it
   bool takes_token;
-  bool predicts_cost;     ///< false for a wrapper that could hold any code
-  bool is_inert = false;  ///< its callable needs no dropping
-  bool is_attempt;        ///< it stands for one run of a deferred task
+  bool predicts_cost;         ///< false for a wrapper that could hold any code
+  bool is_inert = false;      ///< its callable needs no dropping
+  bool is_attempt;            ///< it stands for one run of a deferred task
+  bool is_coroutine = false;  ///< `run` only starts it
+
+  /// Whether a request to stop must reach it while it is not asking.
+  [[nodiscard]] constexpr bool listens() const noexcept { return takes_token || is_coroutine; }
 };
 
 struct Observer {
@@ -210,11 +215,48 @@ void drop_value_of([[maybe_unused]] TaskRecord& task) noexcept {
 
 enum class Delivery : std::uint8_t { none, future, borrowed, periodic };
 
+/// Runs the first slice of the running task.
+void start_coroutine(Task<> root) noexcept;
+
+/// The outermost coroutine of a task, which keeps the callable alive until the one that it gave has ended.
+template <typename F, typename Value, Delivery How>
+Task<> drive(TaskRecord& task) {
+  struct Last {
+    ~Last() { current_context->slice->ended_task = true; }
+  };
+  const Last last{};
+  if constexpr (How == Delivery::periodic) {
+    static_cast<void>(co_await call_stored<F>(task));
+  } else if constexpr (std::is_void_v<Value>) {
+    Spender<F> spender(task);
+    static_cast<void>(co_await call_stored<F>(task));
+    spender.returned = true;
+  } else {
+    std::optional<Value> value;
+    {
+      Spender<F> spender(task);
+      value.emplace(co_await call_stored<F>(task));
+      spender.returned = true;
+    }
+    task.storage.emplace<Value>(std::move(*value));
+  }
+}
+
+template <typename F, typename Value, Delivery How>
+void drive_stored(TaskRecord& task) try {
+  start_coroutine(drive<F, Value, How>(task));
+} catch (...) {
+  const Spender<F> spender(task);  // there was no memory for the frame
+  throw;
+}
+
 template <typename F, typename Value, Delivery How>
 inline constexpr TaskType task_type{
     .run =
         [](TaskRecord& task) {
-          if constexpr (How == Delivery::periodic) {
+          if constexpr (is_coroutine<ReturnOf<F>>) {
+            drive_stored<F, Value, How>(task);
+          } else if constexpr (How == Delivery::periodic) {
             static_cast<void>(call_stored<F>(task));
           } else if constexpr (std::is_void_v<Value>) {
             spend_stored<F, void>(task);
@@ -230,6 +272,7 @@ inline constexpr TaskType task_type{
     .predicts_cost = !is_type_erased<F>,
     .is_inert = std::is_trivially_destructible_v<F> && decltype(TaskRecord::storage)::fits<F>,
     .is_attempt = false,
+    .is_coroutine = is_coroutine<ReturnOf<F>>,
 };
 
 /// A record that awaits its callable, or the reason why there is none.

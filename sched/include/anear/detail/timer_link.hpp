@@ -6,10 +6,13 @@
 
 namespace anear::detail {
 
+/// What a link is a part of.
+enum class TimerKind : std::uint8_t { task, reusable, sleep };
+
 struct TimerLink : Ring {
   TimePoint due = never;
-  std::uint16_t bucket : 15 = 0;
-  bool is_reusable : 1 = false;  ///< it is part of an `anear::Timer`, and not of a task
+  std::uint16_t bucket : 14 = 0;
+  TimerKind kind : 2 = TimerKind::task;
 };
 
 }  // namespace anear::detail

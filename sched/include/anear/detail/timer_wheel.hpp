@@ -158,7 +158,7 @@ class TimerWheel {
   /// Does all but link the timer.
   Bucket& enter(TimerLink& timer, unsigned level) noexcept {
     const Position due = position_of(timer.due);
-    timer.bucket = (Position{level} * slots + (due >> shift(level)) % slots) & 0x7FFF;
+    timer.bucket = (Position{level} * slots + (due >> shift(level)) % slots) & 0x3FFF;
     Bucket& bucket = buckets_[timer.bucket];
     bucket.floor = std::min(bucket.floor, due);
     next_ = std::min(next_, due);

@@ -1,0 +1,133 @@
+// A task that can wait without holding a worker.
+#pragma once
+
+#include <anear/detail/task_promise.hpp>
+#include <anear/time.hpp>
+
+#include <stop_token>
+
+namespace anear {
+
+/// What a task may return: nothing, or an object that can be moved. If that move throws, the task has failed.
+template <typename T>
+concept TaskValue = std::is_void_v<T> || (std::is_object_v<T> && std::move_constructible<T>);
+
+namespace detail {
+struct TaskAccess;
+}
+
+/// A lazy coroutine, which runs when it is awaited, once. To start one, submit a callable that returns it.
+///
+/// It is a part of the task that awaits it, and has that task's priority, deadline, place, group and cancellation.
+/// After any await it may be on another thread. An await that has to wait throws `Stopped` once the task is asked to
+/// stop.
+template <TaskValue T = void>
+class [[nodiscard]] Task {
+ public:
+  struct promise_type : detail::PromiseOf<T> {  // NOLINT(readability-identifier-naming)
+    Task get_return_object() noexcept { return Task(Handle::from_promise(*this)); }
+  };
+
+  Task() = default;
+  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  Task& operator=(Task&& other) noexcept {
+    Task previous(std::move(other));
+    std::swap(handle_, previous.handle_);
+    return *this;
+  }
+  ~Task() {
+    if (handle_) handle_.destroy();
+  }
+
+  /// False once it has been awaited or moved from. Awaiting it then throws `invalid_option`.
+  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(handle_); }
+
+ private:
+  friend detail::TaskAccess;
+  using Handle = std::coroutine_handle<promise_type>;
+
+  explicit Task(Handle handle) noexcept : handle_(handle) {}
+
+  Handle handle_;
+};
+
+/// A `Task`, a `Future`, or what `when_all` gives.
+template <typename A>
+concept Awaitable = detail::HasAwaiter<A>;
+
+template <Awaitable A>
+using AwaitedValue = detail::Await<std::remove_cvref_t<A>>::Value;
+
+/// On the runtime's clock. It stands still in a pause, and carries on while a shutdown drains.
+Task<> sleep_for(Duration span);
+Task<> sleep_until(TimePoint time);
+/// False if `stop` has cut it short.
+Task<bool> sleep_for(Duration span, std::stop_token stop);
+
+/// Lets other work that is as urgent, or more so, go first.
+Task<> yield();
+
+namespace detail {
+
+[[noreturn]] void throw_spent_task();
+
+struct TaskAccess {
+  template <typename T>
+  static void require_valid(const Task<T>& task) {
+    if (!task.valid()) [[unlikely]] {
+      throw_spent_task();
+    }
+  }
+
+  /// Gives the handle by which to start it.
+  template <typename T>
+  static std::coroutine_handle<> link(Task<T>& task, std::coroutine_handle<> continuation,
+                                      Countdown* siblings = nullptr) noexcept {
+    task.handle_.promise().continuation = continuation;
+    task.handle_.promise().siblings = siblings;
+    return task.handle_;
+  }
+
+  /// For one that has finished. Its frame goes with this.
+  template <typename T>
+  static T take(Task<T> task) {
+    return task.handle_.promise().take();
+  }
+};
+
+template <typename T>
+struct Await<Task<T>> {
+  using Value = T;
+
+  struct Run : Awaiter {
+    void await_suspend(std::coroutine_handle<> parent) noexcept {
+      current_context->up_next = TaskAccess::link(task, parent);
+    }
+    T await_resume() { return TaskAccess::take(std::move(task)); }
+
+    Task<T>& task;
+  };
+
+  static Run awaiter(Task<T>& task) {
+    TaskAccess::require_valid(task);
+    return {{}, task};
+  }
+};
+
+template <typename T>
+inline constexpr bool is_coroutine = false;
+template <typename T>
+inline constexpr bool is_coroutine<Task<T>> = true;
+
+/// What a callable gives in the end, if it returns a `T`.
+template <typename T>
+struct Eventual {
+  using Type = T;
+};
+template <typename T>
+struct Eventual<Task<T>> {
+  using Type = T;
+};
+
+}  // namespace detail
+}  // namespace anear

@@ -1,0 +1,77 @@
+// How a suspended coroutine gets a worker again.
+//
+// A strand is one chain of coroutines that await each other. A task starts with one, and `when_all` forks more. A slice
+// is one stay of a task on a worker's stack: a loop that resumes `ForkContext::up_next` until there is none. Symmetric
+// transfer would overflow the stack under g++ 12 without optimization.
+#pragma once
+
+#include <anear/detail/fork.hpp>
+#include <anear/detail/ring.hpp>
+#include <anear/error.hpp>
+
+#include <coroutine>
+
+namespace anear::detail {
+
+struct TaskRecord;
+
+/// Something in a `StopScope`.
+class Listener : public Ring {
+ public:
+  /// Called under the lock of the scope, so it runs none of the user's code.
+  virtual void interrupt(Errc reason) noexcept = 0;
+
+ protected:
+  ~Listener() = default;
+};
+
+/// The awaits that are stopped together. Locks are taken from the outer scope to the inner, and then that of whatever
+/// an await waits for.
+struct StopScope {
+  StopScope(TaskRecord& owner, bool is_unshielded) noexcept : task(owner), hears_task(is_unshielded) {}
+
+  /// The first reason stands.
+  void stop(Errc why) noexcept;
+
+  TaskRecord& task;
+  const bool hears_task;
+  Atomic<Errc> reason{};  ///< written under the mutex. It is only a request, and orders nothing
+  Mutex mutex;
+  Ring listeners;
+};
+
+/// Its address tells a `Resumption` from the children of `join` and `scope`.
+void resume_job(Job& job);
+
+/// A strand that can go on.
+struct Resumption : Job {
+  Resumption() noexcept : Job{resume_job} {}  // NOLINT(clang-analyzer-optin.cplusplus.UninitializedObject)
+
+  StopScope* scope;
+  std::coroutine_handle<> handle;
+  Resumption* next_in_list;
+};
+
+struct Slice {
+  StopScope* scope;                ///< of the strand that is running
+  Resumption* overflow = nullptr;  ///< branches that found the fork deque full
+  bool ended_task = false;
+};
+
+/// Offers a new strand to thieves. If none comes, it runs when the present one stops.
+[[gnu::always_inline]] inline void branch_off(ForkContext& context, Resumption& branch) noexcept {
+  branch.scope = context.slice->scope;
+  context.strands_woken.bump();
+  const ForkDeque::Push pushed = context.forks.push(&branch, context.lineage);
+  if (pushed == ForkDeque::Push::first) [[unlikely]] {
+    announce_fork(context);
+  } else if (pushed == ForkDeque::Push::full) [[unlikely]] {
+    branch.next_in_list = std::exchange(context.slice->overflow, &branch);
+  }
+}
+
+/// From the memory of this worker's node, or else from the heap.
+void* allocate_frame(std::size_t size);
+void free_frame(void* frame, std::size_t size) noexcept;
+
+}  // namespace anear::detail

@@ -1,0 +1,88 @@
+// The promise of a `Task`, and what its body may await.
+#pragma once
+
+#include <anear/detail/countdown.hpp>
+#include <anear/detail/resumption.hpp>
+
+#include <optional>
+
+namespace anear::detail {
+
+/// Specialized for each type that can be awaited, with its `Value` and a static `awaiter`.
+template <typename Awaitable>
+struct Await;
+
+template <typename Awaitable>
+concept HasAwaiter = requires { typename Await<std::remove_cvref_t<Awaitable>>::Value; };
+
+/// The part of an awaiter that never varies. Each sets `ForkContext::up_next` if there is more to run.
+struct Awaiter {
+  [[nodiscard]] static bool await_ready() noexcept { return false; }
+};
+
+class PromiseBase {
+ public:
+  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(misc-new-delete-overloads)
+  static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
+
+  struct Finish : Awaiter {
+    template <typename Promise>
+    static void await_suspend(std::coroutine_handle<Promise> self) noexcept {
+      const PromiseBase& promise = self.promise();
+      if (promise.siblings == nullptr || promise.siblings->leave()) current_context->up_next = promise.continuation;
+    }
+    static void await_resume() noexcept {}
+  };
+
+  // NOLINTBEGIN(readability-convert-member-functions-to-static): the compiler calls them on the promise
+  std::suspend_always initial_suspend() noexcept { return {}; }
+  Finish final_suspend() noexcept { return {}; }
+
+  /// Another library's awaitable would resume it on a thread that is no worker. Bridge one with a `Promise`.
+  template <HasAwaiter Awaitable>
+  auto await_transform(Awaitable&& awaitable) {  // NOLINT(*-missing-std-forward): it outlives the await
+    return Await<std::remove_cvref_t<Awaitable>>::awaiter(awaitable);
+  }
+  // NOLINTEND(readability-convert-member-functions-to-static)
+
+  void unhandled_exception() noexcept { exception_ = std::current_exception(); }
+
+  std::coroutine_handle<> continuation;
+  Countdown* siblings = nullptr;  ///< the last of them goes on to the continuation
+
+ protected:
+  void rethrow() {
+    if (exception_) [[unlikely]] {
+      std::rethrow_exception(std::exchange(exception_, nullptr));
+    }
+  }
+
+ private:
+  std::exception_ptr exception_;
+};
+
+template <typename T>
+class PromiseOf : public PromiseBase {
+ public:
+  template <std::convertible_to<T> Value = T>
+  void return_value(Value&& value) {
+    value_.emplace(std::forward<Value>(value));
+  }
+
+  T take() {
+    rethrow();
+    return std::move(*value_);  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
+ private:
+  std::optional<T> value_;
+};
+
+template <>
+class PromiseOf<void> : public PromiseBase {
+ public:
+  void return_void() noexcept {}
+  void take() { rethrow(); }
+};
+
+}  // namespace anear::detail

@@ -1,0 +1,143 @@
+// Waiting for a time, for a turn and for a future.
+#include "core/core.hpp"
+#include "coroutines/coroutines.hpp"
+#include "tasks/ending.hpp"
+
+namespace anear {
+namespace detail {
+namespace {
+
+class Sleep final : public Suspension {
+ public:
+  explicit Sleep(Duration span) noexcept : worker_(*Worker::current()), span_(span.nanoseconds()) {
+    link_.kind = TimerKind::sleep;
+    link_.sleeper = this;
+  }
+
+ private:
+  bool enlist() override {
+    Core& core = worker_.core;
+    if (span_.count() <= 0) return false;
+    const TimePoint now = core.now();
+    const LockedAgenda agenda(core, worker_.node, core.caller_driven() || core.options.clock ? nullptr : &worker_);
+    agenda->timers.insert(link_, span_, now);
+    ++agenda->sleepers;
+    return true;
+  }
+
+  bool withdraw() noexcept override {
+    Agenda& agenda = worker_.node.agenda;
+    const std::lock_guard lock(agenda.mutex);
+    if (link_.first() == nullptr) return false;
+    agenda.timers.erase(link_);
+    --agenda.sleepers;
+    return true;
+  }
+
+  Worker& worker_;
+  const Nanos span_;
+  SleepLink link_;
+};
+
+class Turn final : public Suspension {
+  bool enlist() override {
+    wake_quietly();
+    return true;
+  }
+  bool withdraw() noexcept override { return false; }
+};
+
+/// It edits the task's observers as the holder of its future. Any that it keeps from running, it runs when it goes.
+class Ended final : public Suspension {
+ public:
+  explicit Ended(TaskRecord& task) : task_(task), observer_(allocate_observer(task)) {
+    observer_.storage.emplace<Suspension*>(this);
+    observer_.notify = [](Observer& self, std::error_code /*code*/) { self.storage.get<Suspension*>()->wake(); };
+  }
+  Ended(const Ended&) = delete;
+  Ended& operator=(const Ended&) = delete;
+  ~Ended() {
+    if (!is_attached_) free_slot(&observer_);
+    if (has_hidden_observers_) reveal_observers(task_);
+  }
+
+ private:
+  bool enlist() override {
+    if (!task_.completion.hide_observers()) return false;
+    observer_.next = std::exchange(task_.observers, &observer_);
+    is_attached_ = true;
+    if (!task_.completion.show_observers()) detach();
+    return is_attached_;
+  }
+
+  bool withdraw() noexcept override {
+    if (!task_.completion.hide_observers()) return false;
+    detach();
+    return true;
+  }
+
+  void detach() noexcept {
+    Observer** link = &task_.observers;
+    while (*link != &observer_) link = &(*link)->next;
+    *link = observer_.next;
+    is_attached_ = false;
+    has_hidden_observers_ = true;
+  }
+
+  TaskRecord& task_;
+  Observer& observer_;
+  bool is_attached_ = false;
+  bool has_hidden_observers_ = false;
+};
+
+}  // namespace
+
+Task<> await_ending(TaskRecord& task) {
+  if (task.completion.ended()) co_return;
+  Ended ended(task);
+  co_await ended;
+}
+
+Task<> outlast_call(TaskRecord& task) {
+  try {
+    co_await await_ending(task);
+    co_return;
+  } catch (...) {
+    cancel_task(task);
+  }
+  co_await shield(await_ending(task));
+  if (task.ending.errc() == Errc::cancelled) throw_if_stopped(present_scope());
+}
+
+std::pair<Core*, TaskOptions> terms_for_offload() {
+  const Worker& worker = static_cast<Worker&>(context_for("offload"));
+  return {&worker.core, {.priority = static_cast<Priority>(rank_of(running_key(worker.task()))), .blocking = true}};
+}
+
+}  // namespace detail
+
+Task<> sleep_for(Duration span) {
+  detail::Sleep sleep(span);
+  co_await sleep;
+}
+
+Task<> sleep_until(TimePoint time) {
+  const TimePoint now = detail::Worker::current()->core.now();
+  detail::Sleep sleep(time == detail::never ? detail::Nanos::max() : detail::between(now, time));
+  co_await sleep;
+}
+
+Task<bool> sleep_for(Duration span, std::stop_token stop) {
+  detail::Sleep sleep(span);
+  const std::stop_callback on_stop(std::move(stop), [&sleep] { sleep.abandon(); });
+  co_await sleep;
+  co_return !sleep.was_cut_short();
+}
+
+Task<> yield() {
+  detail::Turn turn;
+  co_await turn;
+  detail::Worker::current()->throw_if_stopped();
+}
+
+}  // namespace anear

@@ -1,0 +1,19 @@
+// The slot that only a task which is a coroutine has.
+#pragma once
+
+#include <anear/detail/task.hpp>
+
+namespace anear::detail {
+
+struct CoroutineState {
+  explicit CoroutineState(TaskRecord& task) noexcept : scope(task, true) {}
+
+  StopScope scope;
+  Task<> root;
+  /// Its slices, and one more until the root has ended. The last to leave ends the task, so no worker is still in it.
+  Countdown stays{2};
+};
+
+static_assert(sizeof(CoroutineState) <= slot_size);
+
+}  // namespace anear::detail

@@ -1,0 +1,123 @@
+// Where woken strands wait, and when they go before tasks.
+#include "core/core.hpp"
+#include "coroutines/coroutines.hpp"
+
+namespace anear::detail {
+namespace {
+
+constexpr std::uint32_t jobs_between_looks = 16;
+
+}  // namespace
+
+Work resumable_work(const Node& node) noexcept {
+  const auto holds_one = [](const Worker* worker) { return !worker->resumptions.empty(); };
+  if (node.resumptions.best_key(Reach::movable) != no_key || std::ranges::any_of(node.workers, holds_one)) {
+    return Work::movable;
+  }
+  return node.resumptions.best_key(Reach::all) != no_key ? Work::bound : Work::none;
+}
+
+void Worker::queue_resumption(Suspension& strand, Notice notice) noexcept {
+  const TaskRecord& woken = strand.scope->task;
+  Node& home = core.home_of(woken);
+  strands_woken.bump();
+  // What has overflowed to the node is older, so the ring takes no more until that has gone.
+  if (&home != &node || strand.key != plain_key || woken.bound() || core.caller_driven() || resumptions.room() == 0 ||
+      node.resumptions.best_key(Reach::all) == plain_key) {
+    core.push(home, strand);
+    return;
+  }
+  resumptions.put(&strand, plain_key);
+  resumptions.publish();
+  owes_notice_ = true;
+  if (notice == Notice::at_once) give_notice();
+}
+
+void Worker::give_notice() noexcept {
+  if (!std::exchange(owes_notice_, false) || resumptions.empty()) return;
+  node.best_held_rank.lower(rank_of(plain_key));
+  core.sleepers.announce(node.index, Work::movable);
+}
+
+void Worker::pay_debts() noexcept {
+  if (std::exchange(owes_watch, false)) call_for_watch(core, node);
+  give_notice();
+}
+
+[[gnu::noinline]] Worker::Catch Worker::next_job_among_coroutines(TimePoint now) noexcept {
+  const Catch caught = choose_among_coroutines(now);
+  give_notice();
+  return caught;
+}
+
+/// On a tie, tasks and resumptions take turns.
+Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
+  if (++jobs_ % jobs_between_looks == 0 && node.workers.size() > 1) {
+    if (const Catch caught = relieve_stuck_resumptions()) return caught;
+  }
+  const Key best = std::min(resumptions.front_key(), node.resumptions.best_key(Reach::all));
+  if (best == no_key) return next_task(now);
+  const Key rival = core.paused() ? no_key : std::min(node.queue.best_key(Reach::all), run_queue.front_key());
+  // The first of those keys is only a bound.
+  const Key than = rival <= best && ++ties_ % 2 == 0 ? best + 1 : best;
+  if (rival < than && (run_queue.front_key() < than || node.queue.holds_better_than(than, Reach::all))) {
+    if (const Catch caught = next_task(now)) return caught;
+  } else if (!node.neighbours.empty() || node.best_held_rank.get() < rank_of(best)) {
+    if (const Catch caught = take_better_than(best, now)) return caught;
+  }
+  const Catch resumption = take_resumption(no_key - 1);
+  return resumption ? resumption : next_task(now);
+}
+
+Worker::Catch Worker::take_resumption(Key at_most) noexcept {
+  const Key own = resumptions.front_key();
+  if (own <= at_most && own <= node.resumptions.best_key(Reach::all)) {
+    if (const Catch caught = steal_resumption(*this)) return caught;
+  }
+  return {.child = {node.resumptions.take(Reach::all, at_most), nullptr}};
+}
+
+Worker::Catch Worker::steal_resumption(Worker& victim) noexcept {
+  Resumption* strand = victim.resumptions.pop();
+  if (strand != nullptr && &victim != this) count_steal(victim.node);
+  return {.child = {strand, nullptr}};
+}
+
+Worker::Catch Worker::steal_resumption(Node& from, Key at_most) noexcept {
+  Resumption* strand = from.resumptions.take(&from == &node ? Reach::all : Reach::movable, at_most);
+  if (strand != nullptr && &from != &node) count_steal(from);
+  return {.child = {strand, nullptr}};
+}
+
+/// Without this, endless work here would starve the strands of a sibling that is in a long task.
+Worker::Catch Worker::relieve_stuck_resumptions() noexcept {
+  Worker& watched = *node.workers[watched_resumer_];
+  if (&watched != this && watched.tally.started.read() == watched_starts_) {
+    const Key held = std::min(node.queue.best_key(Reach::all), node.resumptions.best_key(Reach::all));
+    if (const Catch caught = plain_key <= held ? steal_resumption(watched) : Catch{}) {
+      --jobs_;  // so that it looks again at once
+      return caught;
+    }
+  }
+  watched_resumer_ = (watched_resumer_ + 1) % node.workers.size();
+  watched_starts_ = node.workers[watched_resumer_]->tally.started.read();
+  return {};
+}
+
+/// For a task that yields: a strand whose key is below `than`, from anywhere on this node.
+Worker::Catch Worker::take_resumption_before(Key than) noexcept {
+  if (than == 0 || !core.has_coroutines()) return {};
+  if (const Catch caught = take_resumption(than - 1)) return caught;
+  for (Worker* sibling : node.workers) {
+    if (const Catch caught = plain_key < than ? steal_resumption(*sibling) : Catch{}) return caught;
+  }
+  return {};
+}
+
+bool Worker::is_outranked_by_resumption(Key own) const noexcept {
+  const auto holds_one = [own](const Worker* sibling) { return sibling->resumptions.front_key() < own; };
+  return node.resumptions.best_key(Reach::all) < own ||
+         (plain_key < own && std::ranges::any_of(node.workers, holds_one));
+}
+
+}  // namespace anear::detail
