@@ -24,6 +24,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(tl-expected REQUIRED)
 pkg_check_modules(anear_hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+pkg_check_modules(anear_uring REQUIRED IMPORTED_TARGET liburing>=2.3)
 
 set(library_folders deque sched topology runtime)
 add_library(anear)
@@ -36,13 +37,14 @@ foreach(folder IN LISTS library_folders)
 endforeach()
 # The path of a task is compiled as one unit, so that it is inlined without link-time optimization.
 file(GLOB task_path CONFIGURE_DEPENDS runtime/src/queues/*.cpp runtime/src/tasks/*.cpp runtime/src/workers/*.cpp
+     runtime/src/coroutines/suspension.cpp runtime/src/io/uring.cpp runtime/src/io/perform.cpp runtime/src/io/request.cpp
      runtime/src/core/core.cpp runtime/src/core/layout.cpp)
 set_source_files_properties(${task_path} PROPERTIES UNITY_GROUP task_path)
 set_target_properties(anear PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(anear PRIVATE runtime/src INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(anear PUBLIC cxx_std_20)
 target_compile_options(anear PRIVATE -fno-semantic-interposition)
-target_link_libraries(anear PUBLIC tl::expected Threads::Threads PRIVATE PkgConfig::anear_hwloc)
+target_link_libraries(anear PUBLIC tl::expected Threads::Threads PRIVATE PkgConfig::anear_hwloc PkgConfig::anear_uring)
 set_target_properties(anear PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 include(tools/cmake/anear-jemalloc.cmake)

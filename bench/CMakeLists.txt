@@ -9,4 +9,4 @@ configure_file(.clang-tidy . COPYONLY)  # for the unity sources
 file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(anear_bench ${bench_sources})
 target_include_directories(anear_bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MOODYCAMEL_INCLUDE_DIR})
-target_link_libraries(anear_bench PRIVATE ${program_library} benchmark::benchmark TBB::tbb fmt::fmt)
+target_link_libraries(anear_bench PRIVATE ${program_library} benchmark::benchmark TBB::tbb fmt::fmt PkgConfig::anear_uring)

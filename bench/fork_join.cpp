@@ -22,6 +22,12 @@ long fib_anear(int n) {
   return left + right;
 }
 
+anear::Task<long> fib_coroutine(int n) {
+  if (n < 2) co_return n;
+  const auto [left, right] = co_await anear::when_all(fib_coroutine(n - 1), fib_coroutine(n - 2));
+  co_return left + right;
+}
+
 long fib_task_group(int n) {
   if (n < 2) return n;
   long left = 0;
@@ -54,6 +60,11 @@ double time_fib(Fib fib) {
 double anear_fib() {
   anear::Runtime runtime({.workers = 2});
   return time_fib([&](int n) { return runtime.run([n] { return fib_anear(n); }); });
+}
+
+double anear_fib_coroutine() {
+  anear::Runtime runtime({.workers = 2});
+  return time_fib([&](int n) { return runtime.run([n] { return fib_coroutine(n); }); });
 }
 
 template <typename Fib>
@@ -89,6 +100,11 @@ std::vector<Row> fork_join_rows() {
            .anear = anear_fib,
            .peers = {{"oneTBB_task_group", [] { return tbb_fib(fib_task_group); }, 8},
                      {"oneTBB_invoke", [invoke] { return tbb_fib(invoke); }, 8}}},
+          {.name = "fib_when_all",
+           .unit = "ms",
+           .anear = anear_fib_coroutine,
+           .peers = {{"oneTBB_task_group", [] { return tbb_fib(fib_task_group); }, 2},
+                     {"oneTBB_invoke", [invoke] { return tbb_fib(invoke); }, 2}}},
           {.name = "two_workers",
            .unit = "ms",
            .anear = [] { return cpu_bound(2); },

@@ -100,8 +100,9 @@ int run(std::vector<std::string> words) {
   tbb::info::default_concurrency();
 
   std::vector<Row> rows;
-  for (const auto& suite : {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(),
-                            latency_rows(), footprint_rows(), goodput_rows(), isolation_rows(), timer_rows()}) {
+  for (const auto& suite :
+       {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(), latency_rows(), footprint_rows(),
+        goodput_rows(), isolation_rows(), timer_rows(), io_rows()}) {
     rows.insert(rows.end(), suite.begin(), suite.end());
   }
   Figures figures;

@@ -55,6 +55,7 @@ std::vector<Row> footprint_rows();
 std::vector<Row> goodput_rows();
 std::vector<Row> isolation_rows();
 std::vector<Row> timer_rows();
+std::vector<Row> io_rows();
 
 double resident_bytes();
 

@@ -20,7 +20,7 @@ function(add_shared_tests name)
   target_link_libraries(${name} PUBLIC anear::anear GTest::gmock PkgConfig::seccomp ${CMAKE_DL_LIBS})
 endfunction()
 
-file(GLOB unit_sources CONFIGURE_DEPENDS deque/*.cpp sched/*.cpp topology/*.cpp runtime/*.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS deque/*.cpp sched/*.cpp topology/*.cpp runtime/*.cpp io/*.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "allocation_test|memory_test")
 add_shared_tests(memory_objects runtime/memory_test.cpp)
 add_test_program(unit_tests ${unit_sources})

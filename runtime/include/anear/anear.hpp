@@ -10,6 +10,9 @@
 #include <anear/fork_join.hpp>
 #include <anear/future.hpp>
 #include <anear/group.hpp>
+#include <anear/io/buffer.hpp>
+#include <anear/io/file.hpp>
+#include <anear/io/socket.hpp>
 #include <anear/loops.hpp>
 #include <anear/node_array.hpp>
 #include <anear/node_memory.hpp>

@@ -21,7 +21,10 @@ struct TaskAccess;
 /// It is a part of the task that awaits it, and has that task's priority, deadline, place, group and cancellation.
 /// After any await it may be on another thread. An await that has to wait throws `Stopped` once the task is asked to
 /// stop.
-template <TaskValue T = void>
+///
+/// `T` must be a `TaskValue`, and need not be complete yet where a function is declared.
+template <typename T = void>
+  requires std::is_void_v<T> || std::is_object_v<T>
 class [[nodiscard]] Task {
  public:
   struct promise_type : detail::PromiseOf<T> {  // NOLINT(readability-identifier-naming)

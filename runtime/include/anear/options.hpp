@@ -45,6 +45,18 @@ struct ThreadOptions {
   std::function<void(std::size_t)> on_stop{};
 };
 
+enum class IoBackend : std::uint8_t {
+  automatic,  ///< io_uring, and the other where the host denies that
+  epoll,      ///< with the blocking threads for files
+};
+
+struct IoOptions {
+  IoBackend backend = IoBackend::automatic;
+  /// How many operations each worker has in its ring at once: 2 to 32,768. Further ones on files wait their turn, and
+  /// those on sockets go through epoll.
+  std::size_t depth = 1024;
+};
+
 /// A bad ending that no future observed.
 struct TaskError {
   std::error_code code{};
@@ -121,6 +133,7 @@ struct Options {
   std::size_t max_deferred = std::size_t{1} << 22;
   /// The bound on tasks that are coroutines, from their queueing to their end.
   std::size_t max_suspended = std::size_t{1} << 20;
+  IoOptions io{};
 };
 
 }  // namespace anear

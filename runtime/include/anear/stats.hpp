@@ -36,7 +36,7 @@ struct Stats {
 
 /// Something that the host denied, and that the runtime works without.
 struct Loss {
-  std::string feature;    ///< "pinning", "housekeeping", "thread policy", "membarrier" or "mbind"
+  std::string feature;    ///< such as "pinning", "mbind" or "io_uring"
   std::error_code cause;  ///< the kernel's answer
   std::string effect;     ///< what that costs
 };
@@ -45,6 +45,7 @@ struct Status {
   Pinning pinning = Pinning::none;  ///< as it is in force
   std::vector<Loss> losses{};
   bool jemalloc = false;  ///< whether the process has it for `NodeMemory`, which otherwise uses standard pools
+  std::size_t rings = 0;  ///< of io_uring. A worker opens one at its first operation
 };
 
 }  // namespace anear

@@ -31,6 +31,7 @@ TimePoint Caller::fire_alarms() noexcept {
   const Insiders::Entry running_user_code(core_.insiders);
   ForkContext* const context = current_context;
   if (Worker::current_of(&core_) != nullptr) current_context = nullptr;  // predicates run outside any task
+  core_.nodes.front()->reactor.stand_in();
   const TimePoint next = core_.fire_alarms();
   current_context = context;
   return next;
@@ -56,7 +57,12 @@ void Caller::wait_for_turn(const Condition& done, WaitLimit limit, bool may_move
   const TimePoint alarm = fire_alarms();
   const auto over = [&] { return (!busy() && has_work()) || done() || core_.next_alarm(core_.now()) < alarm; };
   ManualClock* const manual = may_move_clock && alarm != never && has_schedule() ? manual_clock() : nullptr;
-  if (manual == nullptr || (busy() && !is_this_thread())) {
+  Reactor& reactor = core_.nodes.front()->reactor;
+  if (manual == nullptr && reactor.poller.has_waiters()) {
+    // One thread cannot sleep on both, so it hears of other threads' news only now and then.
+    const WaitLimit until = std::min({limit, core_.limit_for(alarm), limit_after(std::chrono::milliseconds(1))});
+    if (!over() && reactor.sleep(nullptr, true, until)) reactor.poller.poll();
+  } else if (manual == nullptr || (busy() && !is_this_thread())) {
     core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
   } else if (!over()) {
     manual->advance(std::max(between(manual->now(), alarm), Nanos(0)));

@@ -275,7 +275,15 @@ Status Core::status() const {
   if (const std::error_code denied = memory.space()->denial()) {
     status.losses.push_back({"mbind", denied, "memory is unbound: each page lands on the node that touches it first"});
   }
+  for (const auto& node : nodes) status.rings += node->reactor.rings().size();
+  const std::lock_guard lock(losses_mutex_);
+  status.losses.insert(status.losses.end(), late_losses_.begin(), late_losses_.end());
   return status;
+}
+
+void Core::note_loss(const Loss& loss) {
+  const std::lock_guard lock(losses_mutex_);
+  if (std::ranges::count(late_losses_, loss.feature, &Loss::feature) == 0) late_losses_.push_back(loss);
 }
 
 }  // namespace anear::detail

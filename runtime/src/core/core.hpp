@@ -118,6 +118,8 @@ class Core {
   [[nodiscard]] std::stop_token draining() const { return draining_.get_token(); }
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Status status() const;
+  /// For what is first tried after the start. Of each feature, the first stands.
+  void note_loss(const Loss& loss);
 
   const Options options;
   const Layout layout;
@@ -165,6 +167,8 @@ class Core {
   alignas(apart) std::mutex control_;  // orders changes of the pause and the phase
   std::stop_source draining_;
   std::weak_ptr<Core> memory_owner_;
+  mutable std::mutex losses_mutex_;
+  std::vector<Loss> late_losses_;
 };
 
 /// The moment in real time at which `timeout` runs out.

@@ -23,6 +23,10 @@ Layout::Layout(const Options& options)
   if (!options.housekeeping_cpus.empty()) {
     housekeeping_cpus_ = usable_cpus(Machine::of(topology_), options.housekeeping_cpus, "housekeeping_cpus");
   }
+  if (topology_.is_this_machine()) {
+    helper_cpus_ =
+        housekeeping_cpus_.empty() ? parse_cpu_list(topology_.limits().affinity, "cpus") : housekeeping_cpus_;
+  }
   if (options.execution == Execution::caller) {
     const WorkerPlan& first = plan_.workers.front();
     plan_.workers = {{.cpu = first.cpu, .core = first.core, .node = first.node, .victims = {}, .tier_ends = {}}};

@@ -28,6 +28,8 @@ class Layout {
   [[nodiscard]] std::size_t most_threads() const noexcept { return plan_.workers.size() + blocking_seats_; }
   /// Empty for no change of mask.
   [[nodiscard]] const std::vector<unsigned>& housekeeping_cpus() const noexcept { return housekeeping_cpus_; }
+  /// For the threads that the kernel starts for a ring.
+  [[nodiscard]] const std::vector<unsigned>& helper_cpus() const noexcept { return helper_cpus_; }
   [[nodiscard]] bool promotes() const noexcept { return promotes_; }
 
   [[nodiscard]] const std::vector<Sleepers::NodeLayout>& queues() const noexcept { return queues_; }
@@ -66,6 +68,7 @@ class Layout {
   Pinning extra_pinning_ = Pinning::node;
   std::size_t blocking_seats_ = 0;
   std::vector<unsigned> housekeeping_cpus_;
+  std::vector<unsigned> helper_cpus_;
   bool promotes_;
   std::size_t cpu_count_ = 0;
   std::vector<Sleepers::NodeLayout> queues_;

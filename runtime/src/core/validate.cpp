@@ -80,6 +80,8 @@ Options validated(Options options) {
   if (options.tick.nanoseconds().count() < 0 || options.tick.nanoseconds() > std::chrono::hours(1)) {
     fail(Errc::invalid_option, "tick is out of range: use up to 1 h, or leave it out for exact timers");
   }
+  require_named("io.backend", options.io.backend, IoBackend::epoll);
+  require_within<std::size_t>("io.depth", options.io.depth, 2, 32'768);
   validate_growth(options);
   validate(options.threads);
   return options;

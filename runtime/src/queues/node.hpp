@@ -5,6 +5,7 @@
 #include "coroutines/resumption_queue.hpp"
 #include "deferred/agenda.hpp"
 #include "groups/line.hpp"
+#include "io/reactor.hpp"
 #include "memory/memories.hpp"
 #include "queues/backlog.hpp"
 #include "queues/cost_table.hpp"
@@ -70,6 +71,7 @@ struct Node {
   Atomic<std::uint64_t> uncounted{0};     ///< other credits, of either kind, that stand for no accepted task
 
   alignas(apart) Agenda agenda;
+  alignas(apart) Reactor reactor;
 };
 
 /// A time as a `Floor` holds it.

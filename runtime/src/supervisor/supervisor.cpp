@@ -28,6 +28,7 @@ Supervisor::Supervisor(Core& core)
 
 void Supervisor::run() noexcept {
   while (core_.phase() != Phase::stopped) {
+    if (stand_in_.trip()) stand_in_for_io();
     const WaitLimit next_alarm = core_.limit_for(core_.fire_alarms());
     const TimePoint now = std::chrono::steady_clock::now();
     bell_.wait(std::min({next_alarm, growth_.tend_threads(now), patrol(now), trim(now)}));
@@ -38,6 +39,13 @@ void Supervisor::ask_for_blocking_thread() noexcept {
   const Node& node = *core_.nodes.back();
   // A thread that leaves a full pool rings for itself. The load pairs with `Threads::count_out`.
   if (node.threads.load(seq_cst) < core_.layout.blocking_seats() && core_.survey(node.index) != Work::none) ring();
+}
+
+/// A node with an idle worker sees to itself, unless that one is an extra.
+void Supervisor::stand_in_for_io() noexcept {
+  for (const auto& node : core_.nodes) {
+    if (core_.layout.elastic() || !core_.sleepers.has_idle(node->index)) node->reactor.stand_in();
+  }
 }
 
 WaitLimit Supervisor::trim(TimePoint now) noexcept {
@@ -63,6 +71,7 @@ bool Supervisor::all_idle() const noexcept {
 WaitLimit Supervisor::patrol(TimePoint now) noexcept {
   if (patrol_interval_ == Nanos::max() || dozing_.armed()) return no_limit;
   if (now < next_patrol_) return next_patrol_;
+  stand_in_for_io();
   if (stalls_.sample() || active_at_ == never) active_at_ = now;
   if (core_.layout.elastic()) growth_.review(now);
   // A host that spins for its latency would rather pay for the patrols.

@@ -19,6 +19,11 @@ class Supervisor {
   void ring() noexcept { bell_.ring(); }
   /// Call when a blocking task has found no idle thread.
   void ask_for_blocking_thread() noexcept;
+  /// For operations that a worker has left unsubmitted, and that the caller may not submit.
+  void ask_to_stand_in() noexcept {
+    stand_in_.set_armed(true);
+    ring();
+  }
   /// For a worker that has stopped searching.
   void note_busy(const Node& node) noexcept {
     if (node.blocking) [[unlikely]] {
@@ -35,12 +40,14 @@ class Supervisor {
   // Each returns when to call it again.
   WaitLimit trim(TimePoint now) noexcept;
   WaitLimit patrol(TimePoint now) noexcept;
+  void stand_in_for_io() noexcept;
   [[nodiscard]] bool all_idle() const noexcept;
 
   Core& core_;
   Doorbell& bell_;
   const Nanos patrol_interval_;
   alignas(apart) Tripwire dozing_;
+  alignas(apart) Tripwire stand_in_;
 
   alignas(apart) Stalls stalls_;
   Growth growth_;

@@ -41,11 +41,20 @@ void Worker::give_notice() noexcept {
 
 void Worker::pay_debts() noexcept {
   if (std::exchange(owes_watch, false)) call_for_watch(core, node);
+  submit_io_before({});
   give_notice();
 }
 
 [[gnu::noinline]] Worker::Catch Worker::next_job_among_coroutines(TimePoint now) noexcept {
-  const Catch caught = choose_among_coroutines(now);
+  const bool does_io = node.reactor.is_open();
+  if (does_io) collect_io();
+  Catch caught = choose_among_coroutines(now);
+  if (does_io && !caught) {
+    submit_io();
+    if (node.reactor.poller.has_waiters()) node.reactor.poller.poll();
+    caught = choose_among_coroutines(never);
+  }
+  if (does_io && caught) submit_io_before(caught);
   give_notice();
   return caught;
 }
@@ -89,12 +98,15 @@ Worker::Catch Worker::steal_resumption(Node& from, Key at_most) noexcept {
   return {.child = {strand, nullptr}};
 }
 
-/// Without this, endless work here would starve the strands of a sibling that is in a long task.
+/// Without this, endless work here would starve what a sibling holds while that is in a long task.
 Worker::Catch Worker::relieve_stuck_resumptions() noexcept {
   Worker& watched = *node.workers[watched_resumer_];
   if (&watched != this && watched.tally.started.read() == watched_starts_) {
+    relieve_rings();
     const Key held = std::min(node.queue.best_key(Reach::all), node.resumptions.best_key(Reach::all));
-    if (const Catch caught = plain_key <= held ? steal_resumption(watched) : Catch{}) {
+    Catch caught = plain_key <= held ? steal_resumption(watched) : Catch{};
+    if (!caught && plain_key <= held) caught.task = steal_task(watched);
+    if (caught) {
       --jobs_;  // so that it looks again at once
       return caught;
     }

@@ -41,7 +41,8 @@ void Worker::meet_victims(const WorkerPlan& plan) {
 void Worker::serve() noexcept {
   current_context = this;
   while (Catch caught = search()) {
-    core.sleepers.stop_searching(node.index, [this](std::size_t where) { return core.survey(where); });
+    core.sleepers.stop_searching(node.index, [this](std::size_t where) { return survey_with_watch(where); });
+    if (ring != nullptr) set_busy_for_io(true);
     core.supervisor.note_busy(node);
     if (node.agenda.timers.unwatched()) [[unlikely]] {
       hand_watch_to_supervisor(core, node);
@@ -52,11 +53,17 @@ void Worker::serve() noexcept {
       while (const Catch next = next_job(now)) run(next, now);
     }
     owes_watch = false;
+    if (ring != nullptr) set_busy_for_io(false);
     core.sleepers.start_searching(node.index);
     core.progress.notify();
   }
   blocks.empty();
   current_context = nullptr;
+}
+
+Work Worker::survey_with_watch(std::size_t where) const noexcept {
+  const Work work = core.survey(where);
+  return where == node.index && node.reactor.unwatched() ? std::max(work, Work::bound) : work;
 }
 
 bool Worker::step() noexcept {
@@ -183,6 +190,12 @@ TaskRecord* Worker::steal_task(Worker& victim) noexcept {
 
 /// One round over the tiers. A node that has an idle worker is left to it.
 Worker::Catch Worker::steal(bool pry) noexcept {
+  if (node.reactor.is_open()) {
+    relieve_rings();
+    const Catch strand = take_resumption(no_key - 1);
+    give_notice();
+    if (strand) return strand;
+  }
   ++rotation_;
   const auto is_saturated = [this](const Node* other) { return !core.sleepers.has_idle(other->index); };
   const auto any_child = [this](const Lineage& /*tag*/) {

@@ -103,6 +103,7 @@ void Worker::leave_slice(TaskRecord& task) noexcept {
   }
   tally.slices_ended.bump();
   tally.strands_rested.bump();  // last, since the ending may wake others
+  if (depth_ > 0) submit_io();
   if (depth_ > 0 || core.caller_driven()) pay_debts();
 }
 

@@ -112,7 +112,7 @@ void Threads::run(Seat& seat) noexcept {
   if (ready && !fixed) count_in(worker.node);
   if (ready && !fixed) worker.node.starting.fetch_sub(1, seq_cst);  // follows the searching, and pairs with `Growth`
   if (ready) worker.serve();
-  if (ready && !fixed) count_out(worker.node);
+  if (ready && !fixed) count_out(worker);
   try {
     if (ready && core_.options.threads.on_stop) core_.options.threads.on_stop(worker.index);
   } catch (...) {
@@ -133,8 +133,9 @@ void Threads::count_in(Node& node) noexcept {
   core_.sleepers.start_searching(node.index);
 }
 
-void Threads::count_out(Node& node) noexcept {
-  core_.sleepers.stop_searching(node.index, [this](std::size_t where) { return core_.survey(where); });
+void Threads::count_out(const Worker& worker) noexcept {
+  Node& node = worker.node;
+  core_.sleepers.stop_searching(node.index, [&](std::size_t where) { return worker.survey_with_watch(where); });
   hand_watch_to_supervisor(core_, node);
   node.threads.fetch_sub(1, seq_cst);  // as above
   if (!node.blocking) core_.present_workers.fetch_sub(1, relaxed);

@@ -71,7 +71,7 @@ class Threads {
   bool take_part_in_start(SetUp set_up) noexcept;
   bool set_up_late(const Worker& worker) noexcept;
   void count_in(Node& node) noexcept;
-  void count_out(Node& node) noexcept;
+  void count_out(const Worker& worker) noexcept;
 
   Core& core_;
   std::deque<Seat> seats_;

@@ -33,15 +33,11 @@ TimePoint Worker::take_watch() noexcept {
 }
 
 bool Worker::park(WaitLimit retire_at) noexcept {
-  const auto survey = [this](std::size_t where) {
-    const bool is_unwatched = where == node.index && node.agenda.timers.unwatched();
-    return is_unwatched ? Work::bound : core.survey(where);
-  };
   const TimePoint due = take_watch();
-  if (due == never) return core.sleepers.park(node.index, index, survey, retire_at, index);
+  if (due == never) return sleep(retire_at, index);
 
   const WaitLimit limit = later(due, -lead_.get());
-  if (!core.sleepers.park(node.index, index, survey, limit, core.layout.fixed_workers())) {
+  if (!sleep(limit, core.layout.fixed_workers())) {
     lead_.overslept(std::chrono::steady_clock::now() - limit);
   }
   const std::lock_guard lock(node.agenda.mutex);

@@ -14,6 +14,8 @@
 
 namespace anear::detail {
 
+class Uring;
+
 /// A task, or a stolen child, on a worker's stack.
 struct Frame : Lineage {
   static const Frame* of(const Lineage* lineage) noexcept { return static_cast<const Frame*>(lineage); }
@@ -83,6 +85,12 @@ class Worker : public ForkContext {
   void run_first_slice(Task<> root) noexcept;
   void resume(Resumption& strand) noexcept;
 
+  /// Sets `ring`, if it can have one. Only under `Options::strict` is a denial an error.
+  std::error_code open_ring() { return has_tried_ring_ ? std::error_code() : open_ring_once(); }
+  void note_operation(Key key) noexcept { has_urgent_io_ = has_urgent_io_ || key < plain_key; }
+  /// As `Core::survey`, but a watch over the I/O of its own node that nobody keeps is work too.
+  [[nodiscard]] Work survey_with_watch(std::size_t where) const noexcept;
+
   /// Why the running task should stop, if it should.
   [[nodiscard]] Errc reason_to_stop() noexcept;
   void throw_if_stopped() {
@@ -117,6 +125,8 @@ class Worker : public ForkContext {
   alignas(apart) SlotCache slots;
   FloodGauge flood;
   BlockCaches blocks;
+  Uring* ring = nullptr;
+  std::uint32_t ringless_calls = 0;
   bool owes_watch = false;  ///< it has set its node's first timer, and told nobody
 
  private:
@@ -156,6 +166,16 @@ class Worker : public ForkContext {
   bool park(WaitLimit retire_at) noexcept;
   [[nodiscard]] bool may_retire() const noexcept;
   Catch next_job(TimePoint now) noexcept;
+  bool sleep(WaitLimit limit, std::size_t behind) noexcept;
+  [[nodiscard]] bool lives_for_good() const noexcept;
+  std::error_code open_ring_once();
+  void collect_io() noexcept;
+  void submit_io() noexcept;
+  void submit_io_before(const Catch& job) noexcept;
+  void leave_ring() noexcept;
+  void set_busy_for_io(bool busy) noexcept;
+  void relieve_rings() noexcept;
+
   Catch next_task(TimePoint now) noexcept;
   Catch next_job_among_coroutines(TimePoint now) noexcept;
   Catch choose_among_coroutines(TimePoint now) noexcept;
@@ -164,9 +184,9 @@ class Worker : public ForkContext {
   Catch steal_resumption(Node& from, Key at_most) noexcept;
   Catch relieve_stuck_resumptions() noexcept;
   [[nodiscard]] bool is_outranked_by_resumption(Key own) const noexcept;
-  /// Tells whoever must know of the timers and the strands that this worker has kept to itself.
+  /// Tells whoever must know of the timers, strands and operations that this worker has kept to itself.
   void pay_debts() noexcept;
-  [[nodiscard]] bool has_debts() const noexcept { return owes_watch || owes_notice_; }
+  [[nodiscard]] bool has_debts() const noexcept { return owes_watch || owes_notice_ || ring != nullptr; }
   void give_notice() noexcept;
   Catch take_resumption_before(Key than) noexcept;
   Catch take_better_than(Key held, TimePoint now) noexcept;
@@ -228,6 +248,11 @@ class Worker : public ForkContext {
   std::uint32_t jobs_ = 0;
   std::uint64_t watched_starts_ = 0;
   std::size_t watched_resumer_ = 0;
+
+  bool has_tried_ring_ = false;
+  bool has_urgent_io_ = false;
+  std::uint32_t batch_length_ = 0;
+  TimePoint next_poll_;
 
   Worker* driven_by_ = nullptr;
   RunningChild* running_child_ = nullptr;

@@ -46,6 +46,10 @@ bool Worker::is_outranked(Rivals rivals) noexcept {
   tally.yield_checks.bump();
   const Key own = ahead_of_equals(running_key(task()));
   if (node.blocking || (!core.caller_driven() && core.sleepers.has_idle(node.index))) return false;
+  if (node.reactor.is_open()) {
+    collect_io();
+    pay_debts();
+  }
   if (core.has_coroutines() && is_outranked_by_resumption(own)) return true;
   if (core.paused()) return false;
   if (node.queue.holds_better_than(own, Reach::all)) return true;

@@ -19,6 +19,7 @@
 #include <algorithm>
 #include <concepts>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace anear::detail {
@@ -28,6 +29,15 @@ enum class Work : std::uint8_t { none, bound, movable };
 
 template <typename F>
 concept Survey = std::is_invocable_r_v<Work, F, std::size_t>;
+
+/// Wakes a worker that sleeps on something other than its futex. A ring that comes before the sleep ends that too.
+class Bell {
+ public:
+  virtual void ring() noexcept = 0;
+
+ protected:
+  ~Bell() = default;
+};
 
 class Sleepers {
  public:
@@ -88,6 +98,13 @@ class Sleepers {
   /// behind the workers below `behind`.
   bool park(std::size_t node, std::size_t worker, Survey auto survey, WaitLimit limit = no_limit,
             std::size_t behind = 0) noexcept {
+    const auto wait = [&] { return futex_wait(beds_[worker].asleep, 1, limit); };
+    return park_on(nullptr, wait, node, worker, survey, limit == no_limit ? std::nullopt : std::optional(behind));
+  }
+
+  /// The same, but it sleeps in `wait()`, which `bell` ends. If that is false, it gets up.
+  bool park_on(Bell* bell, auto wait, std::size_t node, std::size_t worker, Survey auto survey,
+               std::optional<std::size_t> behind) noexcept {
     Node& home = nodes_[node];
     Atomic<std::uint32_t>& asleep = beds_[worker].asleep;
     const auto get_up = [&] {
@@ -99,8 +116,9 @@ class Sleepers {
     {
       const std::lock_guard lock(home.mutex);
       asleep.store(1, relaxed);
+      beds_[worker].bell = bell;
       const auto is_lower = [behind](std::size_t other) { return other < behind; };
-      home.parked.insert(limit == no_limit ? home.parked.end() : std::ranges::find_if(home.parked, is_lower), worker);
+      home.parked.insert(behind ? std::ranges::find_if(home.parked, is_lower) : home.parked.end(), worker);
       home.counts.fetch_add(one_parked - one_searching, seq_cst);  // mirrors `announce`
     }
     if (survey(node) != Work::none ||
@@ -108,7 +126,7 @@ class Sleepers {
       get_up();
     }
     while (asleep.load(acquire) != 0) {  // pairs with `rouse`
-      if (!futex_wait(asleep, 1, limit) && get_up()) return false;
+      if (!wait() && get_up()) return false;
     }
     return true;
   }
@@ -119,7 +137,7 @@ class Sleepers {
       const std::lock_guard lock(node.mutex);
       for (const std::size_t worker : node.parked) {
         rouse(node, worker);
-        futex_wake_all(beds_[worker].asleep);
+        call(worker, beds_[worker].bell);
       }
       node.parked.clear();
     }
@@ -139,6 +157,7 @@ class Sleepers {
   };
   struct alignas(apart) Bed {
     Atomic<std::uint32_t> asleep{0};
+    Bell* bell = nullptr;  // under the mutex of its node
   };
 
   [[nodiscard]] std::uint64_t counts(std::size_t node) const noexcept {
@@ -163,9 +182,14 @@ class Sleepers {
     const std::size_t worker = home.parked.back();
     home.parked.pop_back();
     rouse(home, worker);
+    Bell* const bell = beds_[worker].bell;
     lock.unlock();
-    futex_wake_all(beds_[worker].asleep);
+    call(worker, bell);
     return true;
+  }
+
+  void call(std::size_t worker, Bell* bell) noexcept {
+    bell != nullptr ? bell->ring() : futex_wake_all(beds_[worker].asleep);
   }
 
   void rouse(Node& home, std::size_t worker) noexcept {

@@ -1,0 +1,47 @@
+// An open descriptor, and small things that all of the I/O code needs.
+#pragma once
+
+#include <anear/detail/sync.hpp>
+#include <anear/result.hpp>
+
+#include <unistd.h>
+
+#include <stop_token>
+
+namespace anear::detail {
+
+/// Closes a descriptor.
+class Owned {
+ public:
+  Owned() = default;
+  explicit Owned(int number) noexcept : number_(number) {}
+  Owned(Owned&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Owned& operator=(Owned&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Owned() {
+    if (number_ >= 0) ::close(number_);
+  }
+
+  [[nodiscard]] int get() const noexcept { return number_; }
+  explicit operator bool() const noexcept { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+struct Descriptor {
+  explicit Descriptor(Owned owned);
+
+  const Owned number;
+  const bool is_direct;
+  Atomic<bool> is_closed{false};
+  std::stop_source closing;  ///< follows that flag, and ends what is pending
+};
+
+inline std::error_code os_error(long number = errno) noexcept {
+  return {static_cast<int>(number), std::generic_category()};
+}
+
+}  // namespace anear::detail

@@ -1,0 +1,137 @@
+// A request's way through a ring, or else through the poller or the blocking threads.
+#include "core/core.hpp"
+#include "io/uring.hpp"
+
+namespace anear::detail {
+namespace {
+
+/// A socket that is always ready would otherwise keep its worker for good.
+constexpr std::uint32_t calls_between_yields = 16;
+
+/// Cuts an await short when the user's token fires, or its socket is closed.
+class Abandonment {
+ public:
+  Abandonment(Suspension& await, const std::stop_token& stop, const Descriptor* socket)
+      : on_stop_(stop, Abandon{await}),
+        on_close_(socket != nullptr ? socket->closing.get_token() : std::stop_token(), Abandon{await}) {}
+
+ private:
+  struct Abandon {
+    void operator()() const noexcept { await.abandon(); }
+    Suspension& await;
+  };
+
+  std::stop_callback<Abandon> on_stop_;
+  std::stop_callback<Abandon> on_close_;
+};
+
+/// Gives 0, or minus the errno.
+Task<long> await_readiness(const Descriptor& socket, Poller::Wish wish, const std::stop_token& stop) {
+  Worker& worker = *Worker::current();
+  if (const std::error_code error = worker.node.reactor.open(worker.core, worker.node)) co_return -error.value();
+  Poller::Readiness readiness(worker.node.reactor.poller, socket.number.get(), wish);
+  const Abandonment abandonment(readiness, stop, &socket);
+  co_await readiness;
+  co_return readiness.was_cut_short() ? -ECANCELED : -readiness.error;
+}
+
+Task<long> make_when_ready(const Request& request, const std::stop_token& stop) {
+  if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
+  for (;;) {
+    throw_if_stopped(present_scope());
+    if (stop.stop_requested() || request.descriptor->is_closed.load(relaxed)) co_return -ECANCELED;
+    if (const long result = request.make(); result != -EAGAIN) co_return result;
+    const Poller::Wish wish = request.call == Call::send ? Poller::Wish::write : Poller::Wish::read;
+    if (const long error = co_await await_readiness(*request.descriptor, wish, stop); error != 0) co_return error;
+  }
+}
+
+bool read_from_cache(const Request& request) noexcept {
+  if (request.call != Call::read || request.is_vectored || request.descriptor->is_direct) return false;
+  const long count = preadv2(request.number(), &request.bytes, 1, static_cast<off_t>(request.offset), RWF_NOWAIT);
+  return std::cmp_equal(count, request.bytes.iov_len);
+}
+
+/// Where the blocking threads take no task, the worker makes the call itself: overload must not fail a commit.
+Task<long> make_off_the_worker(const Request& request, const std::stop_token& stop) {
+  if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
+  throw_if_stopped(present_scope());
+  const auto make = [&] { return stop.stop_requested() ? -ECANCELED : request.make(); };
+  if (!stop.stop_requested() && read_from_cache(request)) co_return static_cast<long>(request.bytes.iov_len);
+  if (!Worker::current()->core.paused()) {
+    if (const Result<long> made = co_await offload(make)) co_return *made;
+    throw_if_stopped(present_scope());
+  }
+  co_return make();
+}
+
+std::error_code error_of(long result, const Descriptor* descriptor) noexcept {
+  if (result != -ECANCELED) return os_error(-result);
+  return descriptor != nullptr && descriptor->is_closed.load(relaxed) ? os_error(EBADF) : Errc::cancelled;
+}
+
+/// Takes bytes that have moved off the front of a request, whose pieces are those.
+void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) noexcept {
+  const auto shorten = [](iovec& piece, std::size_t by) {
+    piece = {static_cast<std::byte*>(piece.iov_base) + by, piece.iov_len - by};
+  };
+  request.offset += moved;
+  if (!request.is_vectored) {
+    shorten(request.bytes, moved);
+    return;
+  }
+  std::span<iovec> rest = std::span(pieces).last(request.pieces.size());
+  for (; !rest.empty() && rest.front().iov_len <= moved; rest = rest.subspan(1)) moved -= rest.front().iov_len;
+  if (!rest.empty()) shorten(rest.front(), moved);
+  request.pieces = rest;
+}
+
+}  // namespace
+
+Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
+  using Count = Result<std::size_t>;
+  if (request.call != Call::open && !request.descriptor) co_return Count::failure(os_error(EBADF));
+  // A ring would take the offset -1 for the file's own position.
+  if (request.offset > INT64_MAX) co_return Count::failure(os_error(EINVAL));
+  long result = -EAGAIN;
+  Worker& worker = *Worker::current();
+  if (const std::error_code denied = worker.open_ring()) co_return Count::failure(denied);
+  if (Uring* const ring = worker.ring) {
+    Uring::Operation operation(*ring, request);
+    const Abandonment abandonment(operation, stop, request.is_on_socket() ? request.descriptor.get() : nullptr);
+    worker.note_operation(operation.key);
+    co_await operation;
+    result = operation.was_cut_short() ? -ECANCELED : operation.result;
+  }
+  if (result == -EAGAIN) [[unlikely]] {
+    Task<long> other = request.is_on_socket() ? make_when_ready(request, stop) : make_off_the_worker(request, stop);
+    result = co_await other;
+  }
+  if (result < 0) co_return Count::failure(error_of(result, request.descriptor.get()));
+  co_return static_cast<std::size_t>(result);
+}
+
+Task<Result<void>> perform_fully(Request request, std::stop_token stop) {
+  if (!request.descriptor) co_return Result<void>::failure(os_error(EBADF));
+  std::vector<iovec> pieces(request.pieces.begin(), request.pieces.end());
+  while (request.bytes.iov_len > 0 || !request.pieces.empty()) {
+    Task<Result<std::size_t>> part = perform(request, stop);
+    const Result<std::size_t> moved = co_await part;
+    if (!moved) co_return Result<void>::failure(moved.error());
+    if (*moved == 0) co_return Errc::end_of_stream;
+    advance(request, pieces, *moved);
+    // A direct read that ends inside a sector has met the end of the file, and the next would be misaligned.
+    const bool is_left = request.bytes.iov_len > 0 || !request.pieces.empty();
+    if (is_left && request.call == Call::read && request.descriptor->is_direct && *moved % 512 != 0) {
+      co_return Errc::end_of_stream;
+    }
+  }
+  co_return Result<void>();
+}
+
+Task<Result<void>> await_writable(std::shared_ptr<Descriptor> socket, std::stop_token stop) {
+  const long result = co_await await_readiness(*socket, Poller::Wish::write, stop);
+  co_return result == 0 ? Result<void>() : Result<void>::failure(error_of(result, socket.get()));
+}
+
+}  // namespace anear::detail
