@@ -152,6 +152,8 @@ class AsioEcho {
   using Socket = boost::asio::basic_stream_socket<Tcp, boost::asio::io_context::executor_type>;
 
   struct Session {
+    explicit Session(boost::asio::io_context& context) : socket(context.get_executor()) {}
+
     void serve() {
       socket.async_read_some(boost::asio::buffer(message), [this](const auto& unread, std::size_t count) {
         if (unread) return;
@@ -168,7 +170,7 @@ class AsioEcho {
   void run() {
     std::list<Session> sessions;
     while (sessions.size() < connections) {
-      Session& session = sessions.emplace_back(Session{Socket(context_.get_executor())});
+      Session& session = sessions.emplace_back(context_);
       acceptor_.accept(session.socket);
       session.socket.set_option(Tcp::no_delay(true));
       session.serve();
@@ -179,6 +181,43 @@ class AsioEcho {
   boost::asio::io_context context_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};
   Tcp::acceptor acceptor_{context_, {boost::asio::ip::address_v4::loopback(), 0}};
   std::uint16_t port_ = acceptor_.local_endpoint().port();
+  std::jthread thread_ = worker_thread([this] { run(); });
+};
+
+/// What the kernel allows: a bare ring, with no scheduler at all.
+class RawEcho {
+ public:
+  [[nodiscard]] std::uint16_t port() const { return listener_.address()->port(); }
+
+ private:
+  void run() {
+    RawRing ring(4 * connections);
+    std::vector<io::Socket> sockets(connections);
+    std::vector<int> numbers(connections);
+    std::vector<Message> messages(connections);
+    const auto receive = [&](std::uint64_t index) {
+      io_uring_prep_recv(ring.entry(index), numbers[index], messages[index].data(), sizeof(Message), 0);
+    };
+    fcntl(listener_.native_handle(), F_SETFL, 0);
+    for (std::size_t index = 0; index < connections; ++index) {
+      sockets[index] = io::Socket::adopt(numbers[index] = ::accept(listener_.native_handle(), nullptr, nullptr));
+      receive(index);
+    }
+    for (std::size_t open = connections; open > 0;) {
+      ring.turn([&](std::uint64_t tag, int result) {
+        if (result <= 0) {
+          --open;
+        } else if (tag >= connections) {
+          receive(tag - connections);
+        } else {
+          io_uring_prep_send(ring.entry(tag + connections), numbers[tag], messages[tag].data(),
+                             static_cast<std::size_t>(result), MSG_NOSIGNAL);
+        }
+      });
+    }
+  }
+
+  io::Listener listener_ = io::Listener::open(io::Address::tcp("127.0.0.1", 0)).value();
   std::jthread thread_ = worker_thread([this] { run(); });
 };
 
@@ -211,8 +250,12 @@ Echoes echoes() {
   const auto ask = [&](std::uint64_t index, Clock::time_point now) {
     Client& client = clients[index];
     client.sent_at = now;
-    io_uring_prep_send(ring.entry(connections), client.number, client.message.data(), sizeof(Message), 0);
-    io_uring_prep_recv(ring.entry(index), client.number, client.message.data(), sizeof(Message), MSG_WAITALL);
+    io_uring_sqe* request = ring.entry(connections);
+    io_uring_prep_send(request, client.number, client.message.data(), sizeof(Message), 0);
+    request->flags = IOSQE_CQE_SKIP_SUCCESS;
+    io_uring_sqe* reply = ring.entry(index);
+    io_uring_prep_recv(reply, client.number, client.message.data(), sizeof(Message), MSG_WAITALL);
+    reply->ioprio = IORING_RECVSEND_POLL_FIRST;
   };
   std::vector<double> latencies;
   latencies.reserve(1'000'000);
@@ -222,7 +265,6 @@ Echoes echoes() {
   for (std::size_t open = connections; open > 0;) {
     ring.turn([&](std::uint64_t index, int result) {
       require(result == sizeof(Message), "an echo was short");
-      if (index == connections) return;
       const Clock::time_point now = Clock::now();
       if (now >= end) {
         --open;
@@ -247,7 +289,8 @@ std::vector<Row> io_rows() {
            .unit = "k/s",
            .better = Better::higher,
            .anear = [] { return echoes<AnearEcho>().thousands_a_second; },
-           .peers = {{"Asio", [] { return echoes<AsioEcho>().thousands_a_second; }, 1.2}}},
+           .peers = {{"Asio", [] { return echoes<AsioEcho>().thousands_a_second; }, 1.2},
+                     {"liburing", [] { return echoes<RawEcho>().thousands_a_second; }}}},
           {.name = "echo_p99",
            .unit = "us",
            .anear = [] { return echoes<AnearEcho>().p99_us; },

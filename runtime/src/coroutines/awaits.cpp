@@ -136,6 +136,7 @@ Task<bool> sleep_for(Duration span, std::stop_token stop) {
 
 Task<> yield() {
   detail::Turn turn;
+  turn.make_deaf();
   co_await turn;
   detail::Worker::current()->throw_if_stopped();
 }

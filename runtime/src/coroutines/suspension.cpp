@@ -57,6 +57,11 @@ Suspension::Suspension() noexcept : key(running_key(present_scope().task)) { sco
 
 void Suspension::begin(std::coroutine_handle<> waiter) {
   handle = waiter;
+  if (is_deaf_) {
+    throw_if_stopped(*scope);
+    if (!enlist()) current_context->up_next = waiter;
+    return;
+  }
   const std::lock_guard lock(scope->mutex);
   stop_reason_ = scope->reason.load(relaxed);
   if (stop_reason_ != no_reason || is_interrupted_) {

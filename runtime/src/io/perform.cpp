@@ -99,6 +99,8 @@ Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
   if (Uring* const ring = worker.ring) {
     Uring::Operation operation(*ring, request);
     const Abandonment abandonment(operation, stop, request.is_on_socket() ? request.descriptor.get() : nullptr);
+    // The kernel cannot take a read back from a device.
+    if (request.call == Call::read && !stop.stop_possible() && ring->has_room()) operation.make_deaf();
     worker.note_operation(operation.key);
     co_await operation;
     result = operation.was_cut_short() ? -ECANCELED : operation.result;

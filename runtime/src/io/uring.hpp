@@ -61,6 +61,7 @@ class Uring {
   [[nodiscard]] int number() const noexcept { return ring_.ring_fd; }
 
   [[nodiscard]] bool has_operations() const noexcept { return operations_.load(relaxed) > 0; }
+  [[nodiscard]] bool has_room() const noexcept { return operations_.load(relaxed) < depth_; }
   /// Pairs with `note_backlog`.
   [[nodiscard]] bool has_backlog() const noexcept { return has_backlog_.load(seq_cst); }
   [[nodiscard]] bool has_completions() const noexcept;

@@ -102,6 +102,7 @@ bool Worker::sleep(WaitLimit limit, std::size_t behind) noexcept {
   core.sleepers.park_on(keeps_watch ? &reactor.watch_bell : &own->bell, wait, node.index, index, survey, behind);
   if (keeps_watch) reactor.leave_watch();
   if (is_poller_ready) reactor.poller.poll();
+  resumptions.publish_news();
   return !has_passed(limit);
 }
 

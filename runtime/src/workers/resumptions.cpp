@@ -28,13 +28,14 @@ void Worker::queue_resumption(Suspension& strand, Notice notice) noexcept {
     return;
   }
   resumptions.put(&strand, plain_key);
-  resumptions.publish();
   owes_notice_ = true;
   if (notice == Notice::at_once) give_notice();
 }
 
 void Worker::give_notice() noexcept {
-  if (!std::exchange(owes_notice_, false) || resumptions.empty()) return;
+  if (!std::exchange(owes_notice_, false)) return;
+  resumptions.publish_news();
+  if (resumptions.empty()) return;
   node.best_held_rank.lower(rank_of(plain_key));
   core.sleepers.announce(node.index, Work::movable);
 }
@@ -64,6 +65,7 @@ Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
   if (++jobs_ % jobs_between_looks == 0 && node.workers.size() > 1) {
     if (const Catch caught = relieve_stuck_resumptions()) return caught;
   }
+  resumptions.publish_news();
   const Key best = std::min(resumptions.front_key(), node.resumptions.best_key(Reach::all));
   if (best == no_key) return next_task(now);
   const Key rival = core.paused() ? no_key : std::min(node.queue.best_key(Reach::all), run_queue.front_key());
@@ -79,6 +81,7 @@ Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
 }
 
 Worker::Catch Worker::take_resumption(Key at_most) noexcept {
+  resumptions.publish_news();
   const Key own = resumptions.front_key();
   if (own <= at_most && own <= node.resumptions.best_key(Reach::all)) {
     if (const Catch caught = steal_resumption(*this)) return caught;

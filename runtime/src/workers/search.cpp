@@ -14,7 +14,7 @@ constexpr std::uint32_t starts_between_looks = 16;
 constinit thread_local ForkContext* current_context = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
 
 Worker::Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence)
-    : ForkContext(has_heavy_fence),
+    : ForkContext(has_heavy_fence, home.memory),
       core(owner),
       node(home),
       index(worker_index),
@@ -57,7 +57,7 @@ void Worker::serve() noexcept {
     core.sleepers.start_searching(node.index);
     core.progress.notify();
   }
-  blocks.empty();
+  empty_caches();
   current_context = nullptr;
 }
 
@@ -66,13 +66,18 @@ Work Worker::survey_with_watch(std::size_t where) const noexcept {
   return where == node.index && node.reactor.unwatched() ? std::max(work, Work::bound) : work;
 }
 
+void Worker::empty_caches() noexcept {
+  frames.empty();
+  blocks.empty();
+}
+
 bool Worker::step() noexcept {
   driven_by_ = current();
   current_context = this;
   bool stepped = false;
   TimePoint now = never;
   for (Catch next; !stepped && (next = next_job(never));) stepped = run(next, now);
-  blocks.empty();
+  empty_caches();
   current_context = std::exchange(driven_by_, nullptr);
   return stepped;
 }
@@ -119,7 +124,7 @@ Worker::Catch Worker::search() noexcept {
       }
       if (node.agenda.timers.next() != never && tend_timers()) last = false;
     }
-    blocks.empty();
+    empty_caches();
     retire_at = std::min(retire_at, later(spin.started(), retire_after_));
     if (!park(retire_at)) {
       if (may_retire()) return {};

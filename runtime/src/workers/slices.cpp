@@ -1,50 +1,7 @@
 // Running a coroutine, from one suspension of its task to the next. resumption.hpp has the terms.
 #include "core/core.hpp"
-#include "memory/node_heap.hpp"
 
 namespace anear::detail {
-namespace {
-
-/// Each frame ends with the heap that it came from, or null.
-constexpr std::size_t tagged_size(std::size_t size) noexcept {
-  return (size + sizeof(void*) + BlockCache::step - 1) / BlockCache::step * BlockCache::step;
-}
-
-NodeMemory*& source_of(void* frame, std::size_t tagged) noexcept {
-  return *static_cast<NodeMemory**>(static_cast<void*>(static_cast<std::byte*>(frame) + tagged - sizeof(void*)));
-}
-
-/// Null unless it is this worker's cache of that heap.
-BlockCache* cache_at_hand(const Worker* worker, const NodeMemory* heap, std::size_t tagged) noexcept {
-  const bool serves = worker != nullptr && worker->blocks.last_heap == heap && tagged <= BlockCache::largest;
-  return serves ? worker->blocks.last_cache : nullptr;
-}
-
-}  // namespace
-
-void* allocate_frame(std::size_t size) {
-  const std::size_t tagged = tagged_size(size);
-  const Worker* const worker = Worker::current();
-  NodeMemory* const heap = worker != nullptr ? &worker->node.memory : nullptr;
-  BlockCache* const cache = cache_at_hand(worker, heap, tagged);
-  void* frame = cache != nullptr ? cache->pop(tagged) : nullptr;
-  if (frame == nullptr) [[unlikely]] {
-    frame = heap != nullptr ? heap->allocate(tagged) : ::operator new(tagged);
-  }
-  source_of(frame, tagged) = heap;
-  return frame;
-}
-
-void free_frame(void* frame, std::size_t size) noexcept {
-  const std::size_t tagged = tagged_size(size);
-  NodeMemory* const heap = source_of(frame, tagged);
-  if (heap == nullptr) [[unlikely]] {
-    ::operator delete(frame);
-  } else if (BlockCache* cache = cache_at_hand(Worker::current(), heap, tagged);
-             cache == nullptr || !cache->push(frame, tagged)) [[unlikely]] {
-    heap->deallocate(frame, tagged);
-  }
-}
 
 void resume_job(Job& job) { Worker::current()->resume(static_cast<Resumption&>(job)); }
 

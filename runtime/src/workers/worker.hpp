@@ -158,6 +158,7 @@ class Worker : public ForkContext {
     meter_.work_for(task != nullptr ? member_of(*task) : nullptr);
   }
 
+  void empty_caches() noexcept;
   Catch search() noexcept;
   /// Fires what is due. True if it has, or if a timer is too near to sleep for.
   bool tend_timers() noexcept;
@@ -243,7 +244,7 @@ class Worker : public ForkContext {
   std::size_t watched_sibling_ = 0;
   std::uint64_t watched_pops_ = 0;
 
-  bool owes_notice_ = false;  // of its resumptions
+  bool owes_notice_ = false;  // of its resumptions, which may not even be published
   std::uint32_t ties_ = 0;
   std::uint32_t jobs_ = 0;
   std::uint64_t watched_starts_ = 0;

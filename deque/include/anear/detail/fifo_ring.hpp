@@ -29,6 +29,9 @@ class FifoRing {
 
   /// Pairs with the loads of `tail_`, and precedes the producer's look at the sleepers.
   void publish() noexcept { tail_.store(written_, seq_cst); }
+  void publish_news() noexcept {
+    if (tail_.load(relaxed) != written_) publish();
+  }
 
   /// Takes back every item, all of which must have been published. Returns how many there were.
   std::uint64_t retract() noexcept { return written_ - head_.exchange(written_, acq_rel); }  // as in `pop_if`

@@ -3,6 +3,7 @@
 
 #include <anear/detail/counter.hpp>
 #include <anear/detail/fork_latch.hpp>
+#include <anear/detail/frame_cache.hpp>
 #include <anear/detail/storage.hpp>
 #include <anear/detail/work_deque.hpp>
 
@@ -25,13 +26,14 @@ struct Slice;
 
 /// What a fork or a coroutine needs of its worker.
 struct ForkContext {
-  explicit ForkContext(bool has_heavy_fence) : forks(has_heavy_fence) {}
+  ForkContext(bool has_heavy_fence, NodeMemory& heap) : forks(has_heavy_fence), frames(heap) {}
 
   ForkDeque forks;
   const Lineage* lineage = nullptr;  ///< of the job that is running
   Slice* slice = nullptr;            ///< the innermost
   std::coroutine_handle<> up_next;   ///< set by a coroutine as it suspends
   Counter strands_woken;
+  FrameCache frames;
 };
 
 /// Null unless this thread is running tasks.

@@ -70,8 +70,6 @@ struct Slice {
   }
 }
 
-/// From the memory of this worker's node, or else from the heap.
-void* allocate_frame(std::size_t size);
-void free_frame(void* frame, std::size_t size) noexcept;
+inline FrameCache* frames_at_hand() noexcept { return current_context != nullptr ? &current_context->frames : nullptr; }
 
 }  // namespace anear::detail

@@ -24,6 +24,9 @@ class Suspension : public Resumption, public HeapLinks<Suspension>, private List
   /// Cuts it short without an exception. Any thread may call this, before the await or during it.
   void abandon() noexcept;
 
+  /// For what could not be withdrawn anyway: a stop counts only before the await, and it must not be abandoned.
+  void make_deaf() noexcept { is_deaf_ = true; }
+
   [[nodiscard]] bool was_cut_short() const noexcept { return was_cut_short_; }
 
   [[nodiscard]] bool before(const Suspension& other) const noexcept {
@@ -48,6 +51,7 @@ class Suspension : public Resumption, public HeapLinks<Suspension>, private List
   void interrupt(Errc reason) noexcept override;
 
   Errc stop_reason_{};
+  bool is_deaf_ = false;
   bool is_listening_ = false;
   bool is_interrupted_ = false;
   bool was_cut_short_ = false;

@@ -22,8 +22,11 @@ struct Awaiter {
 
 class PromiseBase {
  public:
-  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(misc-new-delete-overloads)
-  static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
+  // NOLINTNEXTLINE(misc-new-delete-overloads)
+  static void* operator new(std::size_t size) { return FrameCache::allocate(frames_at_hand(), size); }
+  static void operator delete(void* frame, std::size_t size) noexcept {
+    FrameCache::free(frames_at_hand(), frame, size);
+  }
 
   struct Finish : Awaiter {
     template <typename Promise>
