@@ -56,6 +56,7 @@ std::vector<Row> goodput_rows();
 std::vector<Row> isolation_rows();
 std::vector<Row> timer_rows();
 std::vector<Row> io_rows();
+std::vector<Row> server_rows();
 
 double resident_bytes();
 

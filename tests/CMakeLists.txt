@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(SQLite3 REQUIRED)
 find_path(RELACY_INCLUDE_DIR relacy/relacy.hpp REQUIRED)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 include(GoogleTest)
@@ -29,12 +30,13 @@ target_link_libraries(unit_tests PRIVATE memory_objects rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 if(ANEAR_BUILD_TOOLS)
-  file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
+  file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp docs/*.cpp)
   add_test_program(command_tests ${tool_sources})
-  target_link_libraries(command_tests PRIVATE nlohmann_json::nlohmann_json)
+  target_link_libraries(command_tests PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3)
   target_compile_definitions(command_tests PRIVATE ANEAR_COMMAND="$<TARGET_FILE:anear_command>"
+                                                   ANEAR_SQL_SERVER="$<TARGET_FILE:sql_server>"
                                                    ANEAR_EXAMPLES="${PROJECT_SOURCE_DIR}/docs/examples")
-  add_dependencies(command_tests anear_command)
+  add_dependencies(command_tests anear_command sql_server)
   gtest_discover_tests(command_tests DISCOVERY_MODE PRE_TEST PROPERTIES RUN_SERIAL TRUE)
 endif()
 
