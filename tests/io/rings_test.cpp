@@ -81,6 +81,54 @@ TEST(Rings, ABufferThatCannotBeRegisteredStillWorks) {
       ENOMEM);
 }
 
+TEST(Rings, AReadThatNeverEndsCanBeStopped) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const io::File silent = io::File::adopt(ends[0]);
+  const io::File kept_open = io::File::adopt(ends[1]);
+  std::array<char, 1> letter{};
+  Runtime runtime({.workers = 1});
+  EXPECT_EQ(finish(runtime, with_timeout(1ms, silent.read_at(0, letter))).error(), Errc::timed_out);
+}
+
+TEST(Rings, WithoutOneAFileOpensWhileEveryBlockingThreadWaitsForThat) {
+  Runtime runtime({.workers = 1, .max_blocking_threads = 1, .io = {.backend = IoBackend::epoll}});
+  const auto wait_for_it = [&] { return finish(runtime, io::File::open("/dev/null")).has_value(); };
+  EXPECT_TRUE(runtime.run(wait_for_it, {.blocking = true}));
+}
+
+TEST(Rings, WithoutThreadsAWaiterHearsOfASocketThatAnotherCallerAwaited) {
+  Runtime runtime({.execution = Execution::caller});
+  Wire wire;
+  Latch has_started;
+  const auto read = [&]() -> Task<> {
+    has_started.count_down();
+    std::this_thread::sleep_for(20ms);  // makes it likely that the waiter is asleep
+    co_await wire.receive();
+  };
+  auto reading = runtime.submit(read).value();
+  const std::jthread other_caller([&] {
+    EXPECT_TRUE(runtime.run_one());
+    wire.send();
+  });
+  has_started.wait();
+  reading.get();
+}
+
+TEST(Rings, AReaderMayDestroyTheSocketThatAnotherThreadIsClosing) {
+  Runtime runtime({.workers = 1});
+  for (int round = 0; round < rounds(2000); ++round) {
+    auto wire = std::make_unique<Wire>();
+    io::Socket& socket = wire->near_end;
+    auto reading = runtime.submit([owned = std::move(wire)]() -> Task<std::error_code> {
+      std::array<char, 1> letter{};
+      co_return (co_await owned->near_end.receive(letter)).error();
+    });
+    socket.close();
+    ASSERT_EQ(reading->get(), std::errc::bad_file_descriptor);
+  }
+}
+
 class BusyWorker : public testing::TestWithParam<IoBackend> {
  protected:
   /// Sends, and holds its worker until another has received that.
@@ -131,12 +179,26 @@ TEST_P(BusyWorker, IsRelievedByASiblingThatNeverIdles) {
 
 TEST_P(BusyWorker, IsRelievedByAnotherNodeOrByAnExtraWorker) {
   Runtime nodes({.topology = Topology::synthetic("node:2 pu:1"),
-                 .stall_after = 4ms,
-                 .on_stall = [](const Stall&) {},
+                 .stall_after = Duration::forever(),
                  .io = {.backend = GetParam()}});
   expect_others_to_finish_its_work(nodes);
   Runtime elastic({.workers = 1, .max_workers = 2, .grow_after = 1ms, .io = {.backend = GetParam()}});
   for (int round = 0; round < 20; ++round) expect_others_to_finish_its_work(elastic);
+}
+
+TEST_P(BusyWorker, TheDestructorLetsWritesFinish) {
+  TemporaryFolder folder;
+  const auto write_log = [&]() -> Task<> {
+    const io::OpenOptions create{.write = true, .create = true};
+    Task<Result<io::File>> opening = io::File::open(folder.path() / "log", create);
+    const io::File file = (co_await opening).value();
+    for (std::uint64_t offset = 0; offset < 20; ++offset) {
+      (co_await file.write_all_at(offset, "x")).value();
+      (co_await file.sync()).value();
+    }
+  };
+  Runtime({.workers = 2, .io = {.backend = GetParam()}}).post(write_log).value();
+  EXPECT_EQ(file_size(folder.path() / "log"), 20U);
 }
 
 TEST_P(BusyWorker, AReadSurvivesThePoolShrinking) {

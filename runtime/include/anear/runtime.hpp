@@ -65,6 +65,8 @@ Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&
 
 /// The runtime of the running task, and options for a blocking task that is as urgent.
 std::pair<Core*, TaskOptions> terms_for_offload();
+/// Whether the running coroutine holds one of the permits of that group, which it cannot lend.
+bool needs_own_permit(const Core& core, GroupId group) noexcept;
 
 template <typename F>
 consteval void require_safe_in_await() {
@@ -79,7 +81,9 @@ consteval void require_safe_in_await() {
 template <typename F, typename Value = ValueOf<F>>
 Task<Result<Value>> call_on(Core& core, F callable, TaskOptions options, std::string name) {
   throw_if_stopped(present_scope());
+  if (needs_own_permit(core, options.group)) co_return Result<Value>::failure(Errc::would_deadlock);
   options.name = name;
+  options.wait_for_room = {};  // it would block a worker
   const Admitted admitted = queue<Value, Delivery::borrowed>(core, std::ref(callable), options);
   if (admitted.task == nullptr) co_return Result<Value>::failure(admitted.refusal);
   Future<Value> future = FutureAccess::adopt<Value>(*admitted.task);
@@ -108,9 +112,9 @@ class Runtime {
   explicit Runtime(Options options);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  /// Runs what is queued, cancels the coroutines that are still suspended then, and joins every thread. From one of its
-  /// own tasks it cannot, and ends the program. Every other call must have returned, even a `post` whose task has
-  /// already run.
+  /// Runs what is queued, lets file operations finish, cancels the coroutines that are still suspended then, and joins
+  /// every thread. From one of its own tasks it cannot, and ends the program. Every other call must have returned, even
+  /// a `post` whose task has already run.
   ~Runtime();
 
   /// Queues a task, or says why not. A refused callable is not moved from.
@@ -140,7 +144,8 @@ class Runtime {
   }
 
   /// For a coroutine: runs a task of its own, and gives its value, its refusal or why it ended, or rethrows what it
-  /// threw. It never returns while the callable runs. If the caller is asked to stop, the task is cancelled.
+  /// threw. It never returns while the callable runs. If the caller is asked to stop, the task is cancelled. A call
+  /// into the caller's own group gives `would_deadlock` if that has `max_running`.
   template <FutureCallable F>
   Task<Result<detail::ValueOf<std::decay_t<F>>>> call(F&& callable, const TaskOptions& options = {}) {
     detail::require_safe_in_await<F>();

@@ -63,7 +63,9 @@ void Caller::wait_for_turn(const Condition& done, WaitLimit limit, bool may_move
     const WaitLimit until = std::min({limit, core_.limit_for(alarm), limit_after(std::chrono::milliseconds(1))});
     if (!over() && reactor.sleep(nullptr, true, until)) reactor.poller.poll();
   } else if (manual == nullptr || (busy() && !is_this_thread())) {
-    core_.progress.wait_until(over, std::min(limit, core_.limit_for(alarm)));
+    // Another thread's task may begin to wait for a socket.
+    const auto must_look = [&] { return over() || (manual == nullptr && reactor.poller.has_waiters()); };
+    core_.progress.wait_until(must_look, std::min(limit, core_.limit_for(alarm)));
   } else if (!over()) {
     manual->advance(std::max(between(manual->now(), alarm), Nanos(0)));
   }

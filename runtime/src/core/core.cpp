@@ -206,7 +206,7 @@ void Core::enter(Phase next) {
   progress.notify();
 }
 
-std::uint64_t Core::unsettled() const noexcept {
+std::uint64_t Core::settled() const noexcept {
   // A worker counts a task as retired, starts searching, and then notifies. Reading the searchers first completes the
   // pair with `Signal`, since the counters themselves are not seq_cst.
   for (const auto& node : nodes) std::ignore = sleepers.has_idle(node->index);
@@ -214,10 +214,15 @@ std::uint64_t Core::unsettled() const noexcept {
   for_each_worker([&](const Worker& worker) { settled += worker.tally.retired.read(); });
   // These pair with `settle_outside` and `refund`.
   for (const auto& node : nodes) settled += node->outside.settled.load(seq_cst) + node->withdrawn.load(seq_cst);
+  return settled;
+}
+
+std::uint64_t Core::unsettled() const noexcept {
+  const std::uint64_t over = settled();
   // Read last, so that it includes whatever those tasks submitted.
   std::uint64_t begun = room.spent();
   for (const auto& node : nodes) begun += node->outside.chores.load(seq_cst);  // pairs with `begin_chore`
-  return begun - settled;
+  return begun - over;
 }
 
 Result<void> Core::wait_idle(Duration timeout) {
@@ -229,7 +234,10 @@ Result<void> Core::wait_idle(Duration timeout) {
 Result<void> Core::drain(Closure closure, WaitLimit limit, Suspended suspended) {
   close_agendas(*this, closure);
   // A task that waits for a dependent of an unkept promise goes on only when the next closure cancels that.
-  const auto is_drained = [&] { return closure == Closure::all ? idle() : blocked.all_await_conditions(*this); };
+  const auto is_drained = [&] {
+    if (closure == Closure::all) return idle();
+    return blocked.all_await_conditions(*this) || coroutines_await_conditions(*this);
+  };
   std::uint64_t begun_when_cancelled = 0;
   const auto must_cancel = [&] {
     return suspended == Suspended::cancel && count_coroutines(*this).begun != begun_when_cancelled &&

@@ -92,6 +92,7 @@ class Core {
     const std::uint64_t all = room.in_use();
     return all - std::min<std::uint64_t>(all, nodes.back()->blocking_tasks.load(relaxed));
   }
+  [[nodiscard]] std::uint64_t settled() const noexcept;
   /// No fewer than the tasks that are queued or running, and the chores.
   [[nodiscard]] std::uint64_t unsettled() const noexcept;
   /// What a searcher would find on a node.

@@ -51,8 +51,9 @@ struct alignas(apart) OutsideTally {
 
   std::array<Atomic<std::uint64_t>, static_cast<std::size_t>(TaskState::timed_out) + 1> endings{};
   Atomic<std::uint64_t> strands_woken{0};
-  Atomic<std::uint64_t> chores{0};   ///< that have begun
-  Atomic<std::uint64_t> settled{0};  ///< dismissals and chores that are over, observers and all
+  Atomic<std::uint64_t> awaits_of_deferred{0};  ///< under way. A census of the coroutines orders it
+  Atomic<std::uint64_t> chores{0};              ///< that have begun
+  Atomic<std::uint64_t> settled{0};             ///< dismissals and chores that are over, observers and all
 };
 
 }  // namespace anear::detail

@@ -53,10 +53,15 @@ class Ended final : public Suspension {
   explicit Ended(TaskRecord& task) : task_(task), observer_(allocate_observer(task)) {
     observer_.storage.emplace<Suspension*>(this);
     observer_.notify = [](Observer& self, std::error_code /*code*/) { self.storage.get<Suspension*>()->wake(); };
+    if (Worker& worker = *Worker::current();
+        task.form == Form::deferred && SlotPool::of(&task).home.address == &worker.core) {
+      (count_ = &worker.node.outside.awaits_of_deferred)->fetch_add(1, relaxed);
+    }
   }
   Ended(const Ended&) = delete;
   Ended& operator=(const Ended&) = delete;
   ~Ended() {
+    if (count_ != nullptr) count_->fetch_sub(1, relaxed);
     if (!is_attached_) free_slot(&observer_);
     if (has_hidden_observers_) reveal_observers(task_);
   }
@@ -86,6 +91,7 @@ class Ended final : public Suspension {
 
   TaskRecord& task_;
   Observer& observer_;
+  Atomic<std::uint64_t>* count_ = nullptr;
   bool is_attached_ = false;
   bool has_hidden_observers_ = false;
 };
@@ -105,8 +111,17 @@ Task<> outlast_call(TaskRecord& task) {
   } catch (...) {
     cancel_task(task);
   }
-  co_await shield(await_ending(task));
+  try {
+    co_await shield(await_ending(task));
+  } catch (const std::bad_alloc&) {
+    outlast_task(task);
+  }
   if (task.ending.errc() == Errc::cancelled) throw_if_stopped(present_scope());
+}
+
+bool needs_own_permit(const Core& core, GroupId group) noexcept {
+  const Member* caller = member_of(present_scope().task);
+  return caller != nullptr && caller->max_running != 0 && core.groups.find(group).state == &caller->group;
 }
 
 std::pair<Core*, TaskOptions> terms_for_offload() {

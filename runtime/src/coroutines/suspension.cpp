@@ -141,7 +141,18 @@ CoroutineCensus count_coroutines(const Core& core) noexcept {
     woken += worker.strands_woken.read();
   });
   for (const auto& node : core.nodes) woken += node->outside.strands_woken.load(acquire);  // pairs with `queue_strand`
-  return {begun, begun - ended, woken - rested};
+  return {begun, begun - ended, woken, woken - rested};
+}
+
+bool coroutines_await_conditions(Core& core) noexcept {
+  const auto awaits_deferred = [](const auto& node) { return node->outside.awaits_of_deferred.load(relaxed) > 0; };
+  const auto may_wake_one = [](const auto& node) {
+    const std::lock_guard lock(node->agenda.mutex);
+    return node->agenda.timers.size() > 0 || node->reactor.has_operations();
+  };
+  const CoroutineCensus before = count_coroutines(core);
+  return std::ranges::any_of(core.nodes, awaits_deferred) && std::ranges::none_of(core.nodes, may_wake_one) &&
+         core.blocked.all_await_coroutines(core) && count_coroutines(core) == before;
 }
 
 void cancel_coroutines(Core& core) noexcept {

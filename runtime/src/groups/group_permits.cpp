@@ -36,6 +36,7 @@ Permit GroupState::start(Member& member, Ask ask) noexcept {
   }
   member.has_permit = ask != Ask::none;
   permits_ += member.has_permit ? 1 : 0;
+  coroutine_permits_ += member.has_permit && member.task.type->is_coroutine ? 1 : 0;
   --lane.waiting;
   --queued_;
   ++running_;
@@ -70,6 +71,7 @@ GroupState::Freed GroupState::finish(Member& member) noexcept {
   --(member.started != never ? running_ : queued_);
   member.task.extras()->borrower.store(&member.task, relaxed);  // it has nothing left to lend
   const bool unblocks = member.has_permit && is_at_cap();
+  coroutine_permits_ -= member.has_permit && member.task.type->is_coroutine ? 1 : 0;
   if (std::exchange(member.has_permit, false)) --permits_;
   const bool reopens = std::exchange(passed_over_, false) || unblocks;
   return {reopens ? &lanes_.front() : nullptr, unblocks && std::exchange(permit_awaited_, false)};
@@ -78,6 +80,11 @@ GroupState::Freed GroupState::finish(Member& member) noexcept {
 bool GroupState::has_permit() const noexcept {
   const std::lock_guard lock(mutex_);
   return !is_at_cap();
+}
+
+std::size_t GroupState::coroutine_permits() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return coroutine_permits_;
 }
 
 bool GroupState::await_permit(const Extras* lender) noexcept {

@@ -53,6 +53,8 @@ class GroupState : public Alarm {
   [[nodiscard]] bool has_queued() const noexcept;
   /// Its queued tasks, if none of them can get a permit.
   [[nodiscard]] std::size_t held_back() const noexcept;
+  /// How many of its permits are held by coroutines, which may be on no worker.
+  [[nodiscard]] std::size_t coroutine_permits() const noexcept;
   /// Resumes it, and wakes those who wait for room.
   void note_shutdown() noexcept;
 
@@ -137,6 +139,7 @@ class GroupState : public Alarm {
   std::size_t queued_ = 0;
   std::size_t running_ = 0;
   std::size_t permits_ = 0;  // in use
+  std::size_t coroutine_permits_ = 0;
   std::size_t order_waivers_ = 0;
   std::size_t tasks_ = 0;  // admitted, and not left
   TimePoint expires_at_;

@@ -34,10 +34,14 @@ class Owned {
 struct Descriptor {
   explicit Descriptor(Owned owned);
 
+  [[nodiscard]] bool was_closed() const noexcept { return is_closed.load(acquire); }  // pairs with `close`
+
   const Owned number;
   const bool is_direct;
+  const bool is_storage;  ///< a regular file or a block device, on which no call waits for good
   Atomic<bool> is_closed{false};
-  std::stop_source closing;  ///< follows that flag, and ends what is pending
+  std::stop_source closing;          ///< follows that flag, and ends what is pending
+  std::shared_ptr<Descriptor> self;  ///< until it is closed
 };
 
 inline std::error_code os_error(long number = errno) noexcept {

@@ -7,6 +7,7 @@ namespace {
 
 /// A socket that is always ready would otherwise keep its worker for good.
 constexpr std::uint32_t calls_between_yields = 16;
+constexpr std::chrono::milliseconds longest_wait_for_thread{100};
 
 /// Cuts an await short when the user's token fires, or its socket is closed.
 class Abandonment {
@@ -39,7 +40,7 @@ Task<long> make_when_ready(const Request& request, const std::stop_token& stop) 
   if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
   for (;;) {
     throw_if_stopped(present_scope());
-    if (stop.stop_requested() || request.descriptor->is_closed.load(relaxed)) co_return -ECANCELED;
+    if (stop.stop_requested() || request.descriptor->was_closed()) co_return -ECANCELED;
     if (const long result = request.make(); result != -EAGAIN) co_return result;
     const Poller::Wish wish = request.call == Call::send ? Poller::Wish::write : Poller::Wish::read;
     if (const long error = co_await await_readiness(*request.descriptor, wish, stop); error != 0) co_return error;
@@ -52,14 +53,15 @@ bool read_from_cache(const Request& request) noexcept {
   return std::cmp_equal(count, request.bytes.iov_len);
 }
 
-/// Where the blocking threads take no task, the worker makes the call itself: overload must not fail a commit.
+/// Where the blocking threads do not take it, the worker makes the call itself: overload must not fail a commit, and
+/// those threads may all be waiting for this very task.
 Task<long> make_off_the_worker(const Request& request, const std::stop_token& stop) {
   if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
   throw_if_stopped(present_scope());
   const auto make = [&] { return stop.stop_requested() ? -ECANCELED : request.make(); };
   if (!stop.stop_requested() && read_from_cache(request)) co_return static_cast<long>(request.bytes.iov_len);
   if (!Worker::current()->core.paused()) {
-    if (const Result<long> made = co_await offload(make)) co_return *made;
+    if (const Result<long> made = co_await with_timeout(longest_wait_for_thread, offload(make))) co_return *made;
     throw_if_stopped(present_scope());
   }
   co_return make();
@@ -67,7 +69,7 @@ Task<long> make_off_the_worker(const Request& request, const std::stop_token& st
 
 std::error_code error_of(long result, const Descriptor* descriptor) noexcept {
   if (result != -ECANCELED) return os_error(-result);
-  return descriptor != nullptr && descriptor->is_closed.load(relaxed) ? os_error(EBADF) : Errc::cancelled;
+  return descriptor != nullptr && descriptor->was_closed() ? os_error(EBADF) : Errc::cancelled;
 }
 
 /// Takes bytes that have moved off the front of a request, whose pieces are those.
@@ -90,7 +92,9 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
 
 Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
   using Count = Result<std::size_t>;
-  if (request.call != Call::open && !request.descriptor) co_return Count::failure(os_error(EBADF));
+  if (request.call != Call::open && (!request.descriptor || request.descriptor->was_closed())) {
+    co_return Count::failure(os_error(EBADF));
+  }
   // A ring would take the offset -1 for the file's own position.
   if (request.offset > INT64_MAX) co_return Count::failure(os_error(EINVAL));
   long result = -EAGAIN;
@@ -100,7 +104,8 @@ Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
     Uring::Operation operation(*ring, request);
     const Abandonment abandonment(operation, stop, request.is_on_socket() ? request.descriptor.get() : nullptr);
     // The kernel cannot take a read back from a device.
-    if (request.call == Call::read && !stop.stop_possible() && ring->has_room()) operation.make_deaf();
+    const bool reads_storage = request.call == Call::read && request.descriptor->is_storage;
+    if (reads_storage && !stop.stop_possible() && ring->has_room()) operation.make_deaf();
     worker.note_operation(operation.key);
     co_await operation;
     result = operation.was_cut_short() ? -ECANCELED : operation.result;

@@ -25,7 +25,9 @@ std::error_code Reactor::open(Core& core, const Node& node) {
   if (const std::error_code error = watch_bell.open()) return error;
   rings_.resize(node.workers.size());
   is_open_.store(true, seq_cst);  // precedes the announcement, and mirrors the workers' survey
-  if (!core.caller_driven()) core.sleepers.announce(node.index, Work::bound);
+  if (core.caller_driven()) return {};
+  core.sleepers.announce(node.index, Work::bound);
+  core.supervisor.ring();
   return {};
 }
 
@@ -61,13 +63,20 @@ bool Reactor::sleep(Uring* own, bool keeps_watch, WaitLimit limit) noexcept {
   return wanted[1].revents != 0;
 }
 
-void Reactor::stand_in() noexcept {
+void Reactor::stand_in(Rings which) noexcept {
   if (!is_open()) return;
   for (const std::unique_ptr<Uring>& ring : rings()) {
+    if (which == Rings::neglected && !ring->is_neglected()) continue;
     if (ring->has_backlog() || ring->has_completions()) ring->exchange();
   }
   if (poller.has_waiters()) poller.poll();
 }
+
+bool Reactor::has_operations() const noexcept {
+  return poller.has_waiters() || std::ranges::any_of(rings(), &Uring::has_operations);
+}
+
+bool Reactor::awaits_storage() const noexcept { return std::ranges::any_of(rings(), &Uring::awaits_storage); }
 
 std::optional<std::size_t> Reactor::add_buffer(Core& core, std::span<std::byte> bytes) {
   const std::lock_guard lock(mutex_);

@@ -41,8 +41,12 @@ class Reactor {
   /// Until a bell rings, something is ready, or `limit`. `own` may be null. True if the poller is ready.
   bool sleep(Uring* own, bool keeps_watch, WaitLimit limit) noexcept;
 
+  enum class Rings : std::uint8_t { all, neglected };
   /// For the supervisor: sees to whatever waits for a worker.
-  void stand_in() noexcept;
+  void stand_in(Rings which = Rings::all) noexcept;
+  [[nodiscard]] bool has_operations() const noexcept;
+  /// Whether a ring has an operation that is sure to end by itself.
+  [[nodiscard]] bool awaits_storage() const noexcept;
 
   /// Gives its slot, if there is one left.
   std::optional<std::size_t> add_buffer(Core& core, std::span<std::byte> bytes);

@@ -19,6 +19,7 @@ struct Request {
                     std::uint64_t offset = 0) noexcept;
 
   [[nodiscard]] bool is_on_socket() const noexcept { return call >= Call::receive; }
+  [[nodiscard]] bool is_on_storage() const noexcept { return call == Call::open || descriptor->is_storage; }
   [[nodiscard]] int number() const noexcept { return descriptor->number.get(); }
   // As much as one call takes.
   [[nodiscard]] unsigned length() const noexcept;

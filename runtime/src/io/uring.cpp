@@ -75,6 +75,11 @@ bool Uring::has_completions() const noexcept {
          (shared_word(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0;
 }
 
+bool Uring::awaits_storage() noexcept {
+  const std::lock_guard lock(mutex_);
+  return on_storage_ > 0;
+}
+
 void Uring::set_attended(bool attended) noexcept {
   if (!is_watched_) return;
   io_uring_cq_eventfd_toggle(&ring_, !attended);
@@ -86,6 +91,7 @@ bool Uring::Operation::enlist() {
   // Sockets may wait for good, so a part of the ring is kept for files.
   if (request_.is_on_socket() && ring_.on_sockets_ >= ring_.depth_ - std::max(ring_.depth_ / 8, 1U)) return false;
   ring_.on_sockets_ += request_.is_on_socket() ? 1U : 0U;
+  ring_.on_storage_ += request_.is_on_storage() ? 1U : 0U;
   ring_.operations_.store(ring_.operations_.load(relaxed) + 1, relaxed);
   stage_ = Stage::listed;
   link_.insert_before(ring_.backlog_);
@@ -191,6 +197,7 @@ void Uring::submit_batch() noexcept {
 void Uring::count_out(Operation& operation) noexcept {
   operation.stage_ = Operation::Stage::outside;
   on_sockets_ -= operation.request_.is_on_socket() ? 1U : 0U;
+  on_storage_ -= operation.request_.is_on_storage() ? 1U : 0U;
   operations_.store(operations_.load(relaxed) - 1, relaxed);
 }
 
@@ -204,6 +211,7 @@ void Uring::complete(Operation& operation, long result) noexcept {
 }
 
 void Uring::reap_locked() noexcept {
+  is_neglected_.store(false, relaxed);
   if ((shared_word(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0) io_uring_get_events(&ring_);
   const unsigned first = shared_word(ring_.cq.khead);
   const unsigned end = shared_word(ring_.cq.ktail);

@@ -66,6 +66,10 @@ class Uring {
   [[nodiscard]] bool has_backlog() const noexcept { return has_backlog_.load(seq_cst); }
   [[nodiscard]] bool has_completions() const noexcept;
 
+  [[nodiscard]] bool awaits_storage() noexcept;
+  /// Whether nobody has reaped it since the last call.
+  [[nodiscard]] bool is_neglected() noexcept { return is_neglected_.exchange(true, relaxed); }  // only a hint
+
   /// Whether its worker is looking at it or sleeping on it. After false, look for completions once more.
   void set_attended(bool attended) noexcept;
   [[nodiscard]] bool is_attended() const noexcept { return is_attended_.load(seq_cst); }  // pairs with `set_attended`
@@ -109,6 +113,8 @@ class Uring {
   Ring backlog_;
   std::size_t in_flight_ = 0;
   std::size_t on_sockets_ = 0;
+  std::size_t on_storage_ = 0;
+  Atomic<bool> is_neglected_{false};
   std::size_t buffer_slots_ = 0;  // up to the last that was used
   std::array<std::span<std::byte>, most_buffers> buffers_{};
 };

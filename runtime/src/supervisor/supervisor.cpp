@@ -7,6 +7,7 @@ namespace {
 
 /// How long a depth above the high watermark can go unseen.
 constexpr Nanos longest_growth_interval = std::chrono::milliseconds(5);
+constexpr Nanos longest_io_interval = std::chrono::milliseconds(5);
 /// The patrols stop after this long without work. The next task then pays for waking the supervisor.
 constexpr Nanos doze_after = std::chrono::milliseconds(50);
 
@@ -28,7 +29,7 @@ Supervisor::Supervisor(Core& core)
 
 void Supervisor::run() noexcept {
   while (core_.phase() != Phase::stopped) {
-    if (stand_in_.trip()) stand_in_for_io();
+    if (stand_in_.trip()) stand_in_for_io(Reactor::Rings::all);
     const WaitLimit next_alarm = core_.limit_for(core_.fire_alarms());
     const TimePoint now = std::chrono::steady_clock::now();
     bell_.wait(std::min({next_alarm, growth_.tend_threads(now), patrol(now), trim(now)}));
@@ -42,9 +43,9 @@ void Supervisor::ask_for_blocking_thread() noexcept {
 }
 
 /// A node with an idle worker sees to itself, unless that one is an extra.
-void Supervisor::stand_in_for_io() noexcept {
+void Supervisor::stand_in_for_io(Reactor::Rings which) noexcept {
   for (const auto& node : core_.nodes) {
-    if (core_.layout.elastic() || !core_.sleepers.has_idle(node->index)) node->reactor.stand_in();
+    if (core_.layout.elastic() || !core_.sleepers.has_idle(node->index)) node->reactor.stand_in(which);
   }
 }
 
@@ -68,10 +69,18 @@ bool Supervisor::all_idle() const noexcept {
   });
 }
 
+/// Another node's idle worker can run the strands of a node that is stuck, but does not hear of its I/O.
+Nanos Supervisor::patrol_interval() const noexcept {
+  const auto may_need_relief = [](const auto& node) { return !node->neighbours.empty() && node->reactor.is_open(); };
+  return std::ranges::any_of(core_.nodes, may_need_relief) ? std::min(patrol_interval_, longest_io_interval)
+                                                           : patrol_interval_;
+}
+
 WaitLimit Supervisor::patrol(TimePoint now) noexcept {
-  if (patrol_interval_ == Nanos::max() || dozing_.armed()) return no_limit;
-  if (now < next_patrol_) return next_patrol_;
-  stand_in_for_io();
+  const Nanos interval = patrol_interval();
+  if (interval == Nanos::max() || dozing_.armed()) return no_limit;
+  if (now < later(patrolled_at_, interval)) return later(patrolled_at_, interval);
+  stand_in_for_io(Reactor::Rings::neglected);
   if (stalls_.sample() || active_at_ == never) active_at_ = now;
   if (core_.layout.elastic()) growth_.review(now);
   // A host that spins for its latency would rather pay for the patrols.
@@ -83,7 +92,8 @@ WaitLimit Supervisor::patrol(TimePoint now) noexcept {
     }
     dozing_.set_armed(false);
   }
-  return next_patrol_ = later(now, patrol_interval_);
+  patrolled_at_ = now;
+  return later(now, interval);
 }
 
 }  // namespace anear::detail

@@ -40,7 +40,8 @@ class Supervisor {
   // Each returns when to call it again.
   WaitLimit trim(TimePoint now) noexcept;
   WaitLimit patrol(TimePoint now) noexcept;
-  void stand_in_for_io() noexcept;
+  void stand_in_for_io(Reactor::Rings which) noexcept;
+  [[nodiscard]] Nanos patrol_interval() const noexcept;
   [[nodiscard]] bool all_idle() const noexcept;
 
   Core& core_;
@@ -52,7 +53,7 @@ class Supervisor {
   alignas(apart) Stalls stalls_;
   Growth growth_;
   TimePoint next_trim_;
-  TimePoint next_patrol_;
+  TimePoint patrolled_at_;
   TimePoint active_at_;
 };
 

@@ -25,21 +25,36 @@ bool BlockedWorkers::is_held(const TaskRecord* task) const noexcept {
   return std::ranges::any_of(held_, [&](auto frames) { return std::ranges::count(frames, task, &Frame::task) > 0; });
 }
 
-bool BlockedWorkers::can_get_no_permit(const Wait& wait) const noexcept {
+bool BlockedWorkers::can_get_no_permit(const Core& core, const Wait& wait) const noexcept {
   const Member* wanted = member_of(wait.task);
   if (wanted == nullptr || wanted->max_running == 0) return false;
   // A borrower that is held wrote this before it blocked.
   if (wait.lender != nullptr && !is_held(wait.lender->borrower.load(relaxed))) return false;
-  return permits_held(wanted->group) >= wanted->max_running;
+  return permits_held(core, wanted->group) >= wanted->max_running;
 }
 
-std::size_t BlockedWorkers::permits_held(const GroupState& group) const noexcept {
-  std::size_t permits = 0;
-  for (const Frame& frame : held_ | std::views::join) {
-    const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
-    if (member != nullptr && &member->group == &group && member->has_permit) ++permits;
-  }
-  return permits;
+/// A coroutine counts once, though each of its strands has a frame.
+std::size_t BlockedWorkers::count_held_tasks(auto matches) const noexcept {
+  const auto frames = held_ | std::views::join;
+  const auto is_first_of_its_task = [&](const Frame& frame) {
+    const auto is_twin = [&](const Frame& other) { return other.is_task() && other.task == frame.task; };
+    return !frame.task->type->is_coroutine || &*std::ranges::find_if(frames, is_twin) == &frame;
+  };
+  return static_cast<std::size_t>(std::ranges::count_if(frames, [&](const Frame& frame) {
+    return frame.is_task() && matches(*frame.task) && is_first_of_its_task(frame);
+  }));
+}
+
+/// A suspended coroutine is held too, once no worker is left to resume it.
+std::size_t BlockedWorkers::permits_held(const Core& core, const GroupState& group) const noexcept {
+  const bool holds_all_coroutines = std::ranges::all_of(
+      core.nodes, [&](const auto& node) { return node->blocking || has_no_worker_left(core, *node); });
+  const std::size_t on_stacks = count_held_tasks([&](const TaskRecord& task) {
+    const Member* member = member_of(task);
+    return member != nullptr && &member->group == &group && member->has_permit &&
+           !(holds_all_coroutines && task.type->is_coroutine);
+  });
+  return on_stacks + (holds_all_coroutines ? group.coroutine_permits() : 0);
 }
 
 /// An empty seat counts as a worker, unless threads are failing to start.
@@ -70,7 +85,7 @@ bool BlockedWorkers::strands_work(const Core& core) const noexcept {
   };
   const auto strands_group = [&](const Frame& frame) {
     const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
-    return member != nullptr && member->max_running != 0 && permits_held(member->group) >= member->max_running &&
+    return member != nullptr && member->max_running != 0 && permits_held(core, member->group) >= member->max_running &&
            member->group.has_queued();
   };
   return std::ranges::any_of(core.nodes, strands_node) || std::ranges::any_of(held_ | std::views::join, strands_group);
@@ -82,7 +97,7 @@ bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait
   if (task.form == Form::promise) return strands_work(core);
   if (task.form == Form::deferred) return awaits_condition(core, task) && strands_work(core);
   if (task.completion.claimed() && (is_held(&task) || !task.type->is_coroutine)) return is_held(&task);
-  if (!task.completion.claimed() && can_get_no_permit(wait)) return true;
+  if (!task.completion.claimed() && can_get_no_permit(core, wait)) return true;
   if (wait.may_run_in_place) return false;
   const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
   const Node& home = core.home_of(task);
@@ -180,17 +195,31 @@ bool BlockedWorkers::all_await_conditions(const Core& core) noexcept {
   if (unsettled == 0) return true;
   hold_endless_waits(
       [&](const TaskRecord& task) { return task.form == Form::deferred && awaits_condition(core, task); });
-  const auto held = static_cast<std::uint64_t>(std::ranges::count_if(held_ | std::views::join, &Frame::is_task));
-  return unsettled == held && are_all_at_rest(core);
+  return unsettled == count_held_tasks([](const TaskRecord& /*task*/) { return true; }) && are_all_at_rest(core);
+}
+
+/// Whether work is queued behind threads that are all stuck, and there is no other.
+bool BlockedWorkers::is_jammed(const Core& core) const noexcept {
+  bool has_stranded_work = false;
+  for (const auto& node : core.nodes) {
+    if (core.survey(node->index) == Work::none) continue;
+    if (!has_no_worker_left(core, *node)) return false;
+    has_stranded_work = true;
+  }
+  bool all_rest = true;
+  core.for_each_worker([&](const Worker& worker) { all_rest = all_rest && is_at_rest(worker); });
+  return has_stranded_work && all_rest;
 }
 
 bool BlockedWorkers::all_await_coroutines(Core& core) noexcept {
+  const std::uint64_t settled = core.settled();
   std::uint64_t held = 0;
   core.groups.for_each([&](const GroupState& group) { held += group.held_back(); });
   const std::lock_guard lock(mutex_);
   // A task that moves on between two looks changes the second.
   const CoroutineCensus before = count_coroutines(core);
   const std::uint64_t unsettled = core.unsettled();
+  if (std::ranges::any_of(core.nodes, [](const auto& node) { return node->reactor.awaits_storage(); })) return false;
   const CoroutineCensus census = count_coroutines(core);
   hold_endless_waits([&](const TaskRecord& task) {
     if (task.completion.ended()) return false;
@@ -201,7 +230,8 @@ bool BlockedWorkers::all_await_coroutines(Core& core) noexcept {
   for (const Frame& frame : held_ | std::views::join) {
     if (frame.is_task()) ++(frame.task->type->is_coroutine ? blocked_strands : held);
   }
-  return census.live > 0 && census == before && census.awake == blocked_strands && unsettled == census.live + held;
+  const bool nothing_runs = (census.awake == blocked_strands && unsettled == census.live + held) || is_jammed(core);
+  return census.live > 0 && nothing_runs && census == before && core.settled() == settled;
 }
 
 void BlockedWorkers::nudge_all() noexcept {

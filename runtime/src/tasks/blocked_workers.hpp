@@ -51,9 +51,11 @@ class BlockedWorkers {
   [[nodiscard]] bool is_stuck(const Core& core, Wait& wait) noexcept;
   [[nodiscard]] bool waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept;
   [[nodiscard]] bool is_held(const TaskRecord* task) const noexcept;
-  [[nodiscard]] bool can_get_no_permit(const Wait& wait) const noexcept;
+  [[nodiscard]] bool can_get_no_permit(const Core& core, const Wait& wait) const noexcept;
   [[nodiscard]] bool has_no_worker_left(const Core& core, const Node& node) const noexcept;
-  [[nodiscard]] std::size_t permits_held(const GroupState& group) const noexcept;
+  [[nodiscard]] std::size_t count_held_tasks(auto matches) const noexcept;
+  [[nodiscard]] std::size_t permits_held(const Core& core, const GroupState& group) const noexcept;
+  [[nodiscard]] bool is_jammed(const Core& core) const noexcept;
   [[nodiscard]] bool strands_work(const Core& core) const noexcept;
   [[nodiscard]] bool is_at_rest(const Worker& worker) const noexcept;
   void hold_endless_waits(auto is_hopeless) noexcept;

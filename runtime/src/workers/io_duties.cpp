@@ -100,7 +100,10 @@ bool Worker::sleep(WaitLimit limit, std::size_t behind) noexcept {
     return false;
   };
   core.sleepers.park_on(keeps_watch ? &reactor.watch_bell : &own->bell, wait, node.index, index, survey, behind);
-  if (keeps_watch) reactor.leave_watch();
+  if (keeps_watch) {
+    reactor.leave_watch();
+    relieve_rings();  // it has silenced the bell, so the next to keep watch would not hear of them
+  }
   if (is_poller_ready) reactor.poller.poll();
   resumptions.publish_news();
   return !has_passed(limit);

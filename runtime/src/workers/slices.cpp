@@ -53,12 +53,13 @@ void Worker::run_slice(CoroutineState& coroutine, StopScope& scope, std::corouti
 }
 
 void Worker::leave_slice(TaskRecord& task) noexcept {
-  if (task.extras()->coroutine->stays.leave()) {
-    end_coroutine(task);
-  } else {
-    tally.counted_elsewhere.bump();
-  }
+  // Once it has left, another worker may end the task, and the runtime be idle.
+  tally.counted_elsewhere.bump();
   tally.slices_ended.bump();
+  if (task.extras()->coroutine->stays.leave()) {
+    tally.started.bump();
+    end_coroutine(task);
+  }
   tally.strands_rested.bump();  // last, since the ending may wake others
   if (depth_ > 0) submit_io();
   if (depth_ > 0 || core.caller_driven()) pay_debts();

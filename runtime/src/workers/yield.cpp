@@ -1,10 +1,12 @@
 // What a running task asks of its worker: where it is, whether to stop, and whether to make way.
 #include "core/core.hpp"
+#include "coroutines/coroutines.hpp"
 
 namespace anear::detail {
 
 Errc Worker::reason_to_stop() noexcept {
   if (const Slice* inside = Frame::of(lineage)->slice) {
+    if (core.caller_driven()) fire_time_limits(core.home_of(task()), core.now());  // no other thread would
     const Errc reason = inside->scope->reason.load(relaxed);
     if (reason != no_reason || !inside->scope->hears_task) return reason;
   }

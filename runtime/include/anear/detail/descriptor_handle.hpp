@@ -30,7 +30,6 @@ class DescriptorHandle {
   [[nodiscard]] std::shared_ptr<Descriptor> share() const noexcept;
 
  private:
-  std::shared_ptr<Descriptor> owner_;  // only the first call of `close` touches it
   std::weak_ptr<Descriptor> shared_;
 };
 

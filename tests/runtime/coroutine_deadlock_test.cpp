@@ -1,0 +1,110 @@
+// Where a suspended coroutine holds up a group, a blocked thread or a drain.
+#include "support/coroutines.hpp"
+
+namespace anear::test {
+namespace {
+
+using SuspendedHolder = AnyPool;
+INSTANTIATE_TEST_SUITE_P(Workers, SuspendedHolder, testing::Values(0, 1, 3));
+
+TEST_P(SuspendedHolder, OfAPermitIsNotWaitedForByEveryWorker) {
+  const Group one = runtime.group({.max_running = 1}).value();
+  AsyncSemaphore gate(0);
+  auto holder = runtime.submit([&] { return gate.acquire(); }, {.group = one}).value();
+  await_suspended(runtime);
+  const auto wait_for_member = [&] {
+    const std::error_code error = runtime.submit(nothing, {.group = one})->result().error();
+    if (error == Errc::would_deadlock) gate.release();
+  };
+  for (std::size_t worker = 0; worker < std::max<std::size_t>(GetParam(), 1); ++worker) {
+    runtime.post(wait_for_member).value();
+  }
+  EXPECT_TRUE(runtime.wait_idle(patience));
+}
+
+TEST_P(SuspendedHolder, CannotCallIntoItsOwnCappedGroup) {
+  const Group capped = runtime.group({.max_running = 1}).value();
+  const Group open = runtime.group().value();
+  const auto call_from = [&](GroupId own, GroupId other) {
+    return runtime.run([&] { return runtime.call(nothing, {.group = other}); }, {.group = own}).error();
+  };
+  EXPECT_EQ(call_from(capped, capped), Errc::would_deadlock);
+  EXPECT_FALSE(call_from(capped, open));
+  EXPECT_FALSE(call_from(open, capped));
+  EXPECT_FALSE(call_from(open, open));
+}
+
+TEST_P(SuspendedHolder, OfAnUnmetDependentLetsAShutdownEnd) {
+  auto [unkept, never_ready] = runtime.promise();
+  auto [promise, slept] = runtime.promise();
+  auto hopeless = runtime.after(Dependencies(never_ready), must_not_run).value();
+  auto hopeful = runtime.after(Dependencies(slept), nothing).value();
+  const auto keep_later = [&, &to_keep = promise]() -> Task<> {
+    co_await sleep_for(5ms);
+    to_keep.set_value();
+  };
+  auto waiter = runtime.submit([&] { return shield(hopeless); }).value();
+  runtime.post(keep_later).value();
+  EXPECT_TRUE(runtime.shutdown(patience));
+  EXPECT_EQ(waiter.result().error(), Errc::task_failed);
+  EXPECT_TRUE(hopeful.result());
+}
+
+TEST_P(SuspendedHolder, ThatPollsHearsOfItsTimeLimit) {
+  const auto poll = []() -> Task<> {
+    EXPECT_TRUE(eventually(this_task::stop_requested));
+    this_task::throw_if_stopped();
+    co_return;
+  };
+  EXPECT_EQ(runtime.run([&] { return with_timeout(1ms, poll()); }).error(), Errc::timed_out);
+}
+
+TEST(TwoStrands, HoldOnePermitBetweenThem) {
+  Runtime runtime({.workers = 4});
+  const Group two = runtime.group({.max_running = 2}).value();
+  Latch holds_the_other(1);
+  Latch both_run(3);
+  const auto hold = [&] {
+    holds_the_other.count_down();
+    both_run.arrive_and_wait();
+    std::this_thread::sleep_for(20ms);  // makes it likely that both are blocked
+  };
+  const auto leg = [&]() -> Task<> {
+    both_run.arrive_and_wait();
+    runtime.submit([] { return value_of(1); }, {.group = two})->get();
+    co_return;
+  };
+  runtime.post(hold, {.group = two}).value();
+  holds_the_other.wait();
+  runtime.run([&]() -> Task<> { return when_all(leg(), leg()); }, {.group = two});
+  runtime.shutdown().value();
+}
+
+TEST(CoroutinesAtDestruction, AreNotCancelledWhileAQueuedTaskCouldWakeThem) {
+  for (int round = 0; round < rounds(2000); ++round) {
+    AsyncSemaphore gate(0);
+    Future<void> waiter;
+    {
+      Runtime runtime({.workers = 2});
+      const Group one = runtime.group({.max_running = 1}).value();
+      waiter = runtime.submit([&] { return gate.acquire(); }).value();
+      for (int task = 0; task < 100; ++task) runtime.post(nothing, {.group = one}).value();
+      runtime.post([&] { gate.release(); }, {.group = one}).value();
+    }
+    ASSERT_TRUE(waiter.result());
+  }
+}
+
+TEST(CoroutinesAtDestruction, AreCancelledThoughWorkIsQueuedBehindTheirWaiter) {
+  Future<void> queued;
+  {
+    Runtime runtime({.workers = 1, .max_blocking_threads = 1});
+    const auto wait = [&] { EXPECT_EQ(runtime.submit(sleep_forever)->result().error(), Errc::cancelled); };
+    runtime.post(wait, {.blocking = true}).value();
+    queued = runtime.submit(nothing, {.blocking = true}).value();
+  }
+  EXPECT_TRUE(queued.result());
+}
+
+}  // namespace
+}  // namespace anear::test
