@@ -126,6 +126,42 @@ TEST_F(Command, ScansATableAndSaysHowLocalThatWas) {
   expect_bad_workload(head + "scan.size = '1MB'\ncpu.mean = '1ms'", "w.toml:4: a class needs one body");
 }
 
+TEST_F(Command, ReadsAFileAtRandom) {
+  const std::string head = "[[class]]\nname = 'read'\ndeadline = '5s'\n";
+  folder.write("table.dat", std::string(100'000, 'x'));
+  for (const char* keys : {"", ", size = '5kB', count = 3, depth = 1"}) {
+    folder.write("w.toml", head + "read = { file = 'table.dat'" + keys + " }");
+    const Json json = json_of("anear run w.toml --rate 500 --seconds 0.4 --workers 2");
+    for (const Json& run : json["runs"]) {
+      expect_consistent(run);
+      EXPECT_GT(run["on_time"], 0);
+      EXPECT_EQ(run["on_time"], run["offered"]);
+    }
+  }
+  expect_refusal("anear simulate w.toml", "w.toml:4: a simulation reads no file: add cost");
+  folder.write("w.toml", head + "read = { file = 'absent', cost.mean = '1ms' }");
+  EXPECT_GT(json_of("anear simulate w.toml --seconds 0.1")["runs"][0]["on_time"], 0);
+
+  expect_refusal("anear run w.toml --dry-run", "w.toml:4: file absent: No such file or directory");
+  expect_bad_workload(head + "read.file = '.'", "name a file or a block device");
+  const std::string table = head + "read.file = 'table.dat'\n";
+  expect_bad_workload(table + "read.size = '1MiB'", "it has 100000 bytes, and a read takes 1048576");
+  expect_bad_workload(table + "read.size = '1GiB'", "w.toml:5: size times depth is over 512MiB");
+  expect_bad_workload(table + "read.count = 0", "w.toml:5: count is 0: use 1 to 1024");
+  expect_bad_workload(table + "read.size = '5kB'\nread.direct = true", "w.toml:5: size does not suit direct");
+}
+
+TEST_F(Command, AFileThatShrinksUnderItsReadsEndsTheRun) {
+  folder.write("table.dat", std::string(100'000, 'x'));
+  folder.write("w.toml", "[[class]]\nname = 'read'\ndeadline = '5s'\nread.file = 'table.dat'");
+  // It has the file's size by the time that it has workers.
+  const Outcome outcome = shell(
+      "anear run w.toml --seconds 3000 & until grep -qs anear-0 /proc/$!/task/*/comm; do sleep 0.01; done; "
+      ": >table.dat; wait $!");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("w.toml:4: reading table.dat: E7121"));
+}
+
 TEST_F(Command, AScanThatIsStoppedAtItsDeadlineIsLate) {
   folder.write("w.toml", "[[class]]\nname = 'scan'\ndeadline = '500us'\nscan.size = '128MiB'");
   const Json run = json_of("anear run w.toml --rate 50 --seconds 1 --workers 1")["runs"][0];

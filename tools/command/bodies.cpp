@@ -31,6 +31,7 @@ Bodies::Bodies(const Workload& workload, const Options& options, bool dry_run)
   }
   for (std::size_t index = 0; index < workload.classes.size(); ++index) {
     const TaskClass& task_class = workload.classes[index];
+    if (const auto* read = std::get_if<ReadBody>(&task_class.body)) files_.try_emplace(index, *read, task_class.origin);
     if (const auto* scan = std::get_if<ScanBody>(&task_class.body)) {
       ScanTable::check_room(*scan, task_class.origin);
       if (!dry_run) tables_.try_emplace(index, *scan, task_class.origin, options);

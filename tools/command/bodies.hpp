@@ -1,6 +1,7 @@
 // Does the work of a workload's tasks.
 #pragma once
 
+#include "block_file.hpp"
 #include "scan_table.hpp"
 #include "sqlite.hpp"
 #include "workload.hpp"
@@ -20,11 +21,14 @@ class Bodies {
   /// Call inside a task. A body that runs on several workers returns their time in all, and throws `Stopped` at its
   /// deadline.
   std::optional<Nanos> run(const Arrival& task);
+  /// In its place, for a `read` body. Throws `Stopped` likewise.
+  [[nodiscard]] Task<> read(const Arrival& task) const { return files_.at(task.task_class).read(task.seed); }
 
  private:
   const Workload& workload_;
   std::vector<std::vector<std::unique_ptr<SqlStatement>>> statements_;  // by worker, then by class
   std::map<std::size_t, ScanTable> tables_;                             // by class
+  std::map<std::size_t, BlockFile> files_;                              // likewise
 };
 
 }  // namespace anear::command

@@ -19,8 +19,13 @@ constexpr Nanos longest_overrun = 100ms;
 
 class Run {
  public:
-  Run(Rig& rig, RunResult& result)
-      : rig_(rig), classes_(rig.workload.classes), result_(result), workers_(rig.workers()), evicted_(classes_.size()) {
+  Run(Rig& rig, std::span<const Seconds> mean_costs, RunResult& result)
+      : rig_(rig),
+        classes_(rig.workload.classes),
+        mean_costs_(mean_costs),
+        result_(result),
+        workers_(rig.workers()),
+        evicted_(classes_.size()) {
     result.classes.resize(classes_.size());
     for (Worker& worker : workers_) worker.classes.resize(classes_.size());
     for (std::size_t index = 0; index < classes_.size(); ++index) class_named_[classes_[index].name] = index;
@@ -32,6 +37,11 @@ class Run {
         std::ranges::any_of(plan.workers, [&](const auto& worker) { return worker.node != plan.workers[0].node; });
     Arrivals arrivals(rig_.workload, plan, result_.rate, result_.arrivals_for, seed);
     Runtime runtime(options());
+    for (const TaskClass& task_class : classes_) {
+      const auto* reads = std::get_if<ReadBody>(&task_class.body);
+      readers_.push_back(reads != nullptr ? runtime.group({.max_running = reads->depth * workers_.size()}).value()
+                                          : Group());
+    }
     start_ = SteadyClock::now();
     generate(runtime, arrivals);
     arrivals_ended_ = true;
@@ -39,7 +49,7 @@ class Run {
     result_.stats = runtime.stats();
   }
 
-  void sum_up(std::span<const Seconds> mean_costs) {
+  void sum_up() {
     Seconds last_on_time{};
     for (const Worker& worker : workers_) last_on_time = std::max(last_on_time, worker.last_on_time);
     for (std::size_t index = 0; index < classes_.size(); ++index) {
@@ -49,7 +59,7 @@ class Run {
       // What an interruption cut short has no fate, and so is left out.
       if (rig_.stopping()) outcomes.offered = outcomes.on_time + outcomes.late + outcomes.refused + outcomes.evicted;
     }
-    result_.close(mean_costs, workers_.size(), last_on_time);
+    result_.close(mean_costs_, workers_.size(), last_on_time);
   }
 
  private:
@@ -103,43 +113,67 @@ class Run {
   }
 
   void submit(Runtime& runtime, const Arrival& task) {
-    const Place place = has_nodes_ ? prefer_node(task.node) : Place();
-    const TaskOptions informed{.priority = task.priority,
-                               .deadline = deadline_of(task),
-                               .place = place,
-                               .name = classes_[task.task_class].name};
+    TaskOptions options{.place = has_nodes_ ? prefer_node(task.node) : Place(), .group = readers_[task.task_class]};
+    if (!is_fifo()) {
+      options.priority = task.priority;
+      options.deadline = deadline_of(task);
+      options.name = classes_[task.task_class].name;
+      if (options.group) options.cost = mean_cost(task);  // the runtime would learn only that of the first slice
+    }
+    const Result<void> posted = options.group ? runtime.post([this, task] { return read(task); }, options)
+                                              : runtime.post([this, task] { execute(task); }, options);
     Outcomes& outcomes = result_.classes[task.task_class];
     ++outcomes.offered;
-    if (!runtime.post([this, task] { execute(task); }, is_fifo() ? TaskOptions{.place = place} : informed)) {
-      ++outcomes.refused;
-    }
+    if (!posted) ++outcomes.refused;
+  }
+
+  [[nodiscard]] Nanos mean_cost(const Arrival& task) const {
+    return std::chrono::duration_cast<Nanos>(mean_costs_[task.task_class]);
+  }
+
+  /// The backlog of an overloaded FIFO would take several runs to work off, and is late whatever happens.
+  [[nodiscard]] bool is_worth_running(const Arrival& task, TimePoint now) const {
+    return !rig_.stopping() && !(arrivals_ended_ && now > deadline_of(task));
   }
 
   void execute(const Arrival& task) {
-    Worker& worker = workers_[this_task::worker()];
-    Outcomes& outcomes = worker.classes[task.task_class];
-    const TimePoint deadline = deadline_of(task);
     const TimePoint started = SteadyClock::now();
-    // The backlog of an overloaded FIFO would take several runs to work off, and is late whatever happens.
-    const bool written_off = arrivals_ended_ && started > deadline;
+    bool has_run = is_worth_running(task, started);
     std::optional<Nanos> parallel_time;
-    bool cut_short = false;
     try {
-      if (!written_off && !rig_.stopping()) parallel_time = rig_.bodies.run(task);
+      if (has_run) parallel_time = rig_.bodies.run(task);
     } catch (const Stopped&) {
-      cut_short = true;  // at its deadline, so it is late
+      has_run = false;  // at its deadline, so it is late
     }
     const TimePoint finished = SteadyClock::now();
-    if (rig_.stopping() && finished <= deadline) return;
-    std::optional<Nanos> cost;
-    if (!written_off && !cut_short && !rig_.stopping()) cost = parallel_time.value_or(finished - started);
-    outcomes.add_ended(finished - start_ - task.at, finished <= deadline, cost);
-    if (finished <= deadline) worker.last_on_time = finished - start_;
+    record(task, finished, has_run ? std::optional(parallel_time.value_or(finished - started)) : std::nullopt);
+  }
+
+  /// It holds no worker while it waits, so it counts as its class's mean.
+  Task<> read(const Arrival& task) {
+    bool has_run = is_worth_running(task, SteadyClock::now());
+    try {
+      if (has_run) co_await rig_.bodies.read(task);
+    } catch (const Stopped&) {
+      has_run = false;
+    }
+    record(task, SteadyClock::now(), has_run ? std::optional(mean_cost(task)) : std::nullopt);
+  }
+
+  void record(const Arrival& task, TimePoint finished, std::optional<Nanos> cost) {
+    const bool is_on_time = finished <= deadline_of(task);
+    if (rig_.stopping() && is_on_time) return;
+    Worker& worker = workers_[this_task::worker()];
+    worker.classes[task.task_class].add_ended(finished - start_ - task.at, is_on_time,
+                                              rig_.stopping() ? std::nullopt : cost);
+    if (is_on_time) worker.last_on_time = finished - start_;
   }
 
   Rig& rig_;
   const std::vector<TaskClass>& classes_;
+  const std::span<const Seconds> mean_costs_;
   RunResult& result_;
+  std::vector<Group> readers_;  // by class. Each bounds the reads under way, so that the rest wait in order
   std::vector<Worker> workers_;
   std::map<std::string_view, std::size_t> class_named_;
   std::vector<std::atomic<std::uint64_t>> evicted_;
@@ -151,10 +185,10 @@ class Run {
 }  // namespace
 
 void offer_load(Rig& rig, const Results& setting, RunResult& run) {
-  Run offered(rig, run);
+  Run offered(rig, setting.mean_costs, run);
   offered.serve(setting.seed);
   rig.rethrow_failure();
-  offered.sum_up(setting.mean_costs);
+  offered.sum_up();
 }
 
 }  // namespace anear::command

@@ -61,13 +61,28 @@ void Rig::rethrow_failure() const {
 
 Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
   using Clock = std::chrono::steady_clock;
+  const auto* reads = std::get_if<ReadBody>(&rig.workload.classes[task_class].body);
   /// A task that posts its successor, so that the runtime's own cost is counted.
   struct alignas(128) Chain {
+    void post() {
+      if (is_reading) {
+        runtime.post([this] { return read(); }).value();
+      } else {
+        runtime.post([this] { run(); }).value();
+      }
+    }
     void run() {
       rig.bodies.run(draw_task(rig.workload, task_class, random));
+      go_on();
+    }
+    Task<> read() {
+      co_await rig.bodies.read(draw_task(rig.workload, task_class, random));
+      go_on();
+    }
+    void go_on() {
       ++count;
       elapsed = Clock::now() - start;
-      if (elapsed < duration && !rig.stopping()) runtime.post([this] { run(); }).value();
+      if (elapsed < duration && !rig.stopping()) post();
     }
 
     Rig& rig;
@@ -75,6 +90,7 @@ Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
     std::size_t task_class;
     Seconds duration;
     Random random;
+    bool is_reading;
     Clock::time_point start = Clock::now();
     Seconds elapsed{};
     double count = 0;
@@ -82,11 +98,15 @@ Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration) {
 
   std::vector<Chain> chains;
   {
-    Runtime runtime(rig.options());
-    for (std::size_t worker = 0; worker < rig.workers(); ++worker) {
-      chains.push_back({rig, runtime, task_class, duration, Random(worker)});
+    const std::size_t under_way = rig.workers() * (reads != nullptr ? reads->depth : 1);
+    Options options = rig.options();
+    options.queue_depth = std::max(options.queue_depth, 2 * under_way);
+    Runtime runtime(options);
+    for (std::size_t chain = 0; chain < under_way; ++chain) {
+      chains.push_back({rig, runtime, task_class, duration, Random(chain), reads != nullptr});
     }
-    for (Chain& chain : chains) runtime.post([&chain] { chain.run(); }).value();
+    for (Chain& chain : chains) chain.post();
+    runtime.shutdown().value();
   }
   rig.rethrow_failure();
   double rate = 0;

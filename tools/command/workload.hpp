@@ -56,18 +56,29 @@ struct ScanBody {
   bool interleaved = false;
 };
 
+/// Reads whole blocks of a file, each from a random place, one after another.
+struct ReadBody {
+  std::filesystem::path file;
+  std::size_t block = 0;
+  std::size_t count = 1;
+  std::size_t depth = 1;  ///< how many tasks each worker may have under way
+  bool direct = false;
+  std::optional<CpuBody> cost{};  ///< what it takes in a simulation
+};
+
 struct TaskClass {
   std::string name;
   double share = 1;  ///< a weight
   Priority priority = Priority::normal;
   Nanos deadline{};
-  std::variant<CpuBody, SqlBody, ScanBody> body;
+  std::variant<CpuBody, SqlBody, ScanBody, ReadBody> body;
   std::string origin{};  ///< the file and line of its body, for errors
 
   /// Its processor time, or null.
   [[nodiscard]] const CpuBody* stated_cost() const {
-    const auto* sql = std::get_if<SqlBody>(&body);
-    return sql != nullptr && sql->cost ? &*sql->cost : std::get_if<CpuBody>(&body);
+    if (const auto* sql = std::get_if<SqlBody>(&body); sql != nullptr && sql->cost) return &*sql->cost;
+    if (const auto* read = std::get_if<ReadBody>(&body); read != nullptr && read->cost) return &*read->cost;
+    return std::get_if<CpuBody>(&body);
   }
 };
 
@@ -78,7 +89,7 @@ struct Arrival {
   Nanos at{};                    ///< from the start of the run
   Nanos deadline = no_deadline;  ///< from `at`
   Nanos cost{};                  ///< its processor time, where the workload states one
-  std::uint32_t seed = 0;        ///< for the parameters of its statement; in a recording, it orders equal times
+  std::uint32_t seed = 0;        ///< for its parameters or offsets; in a recording, it orders equal times
   std::uint16_t node = any_node;
   std::uint8_t task_class = 0;
   Priority priority = Priority::normal;

@@ -47,22 +47,45 @@ ScanBody read_scan(const toml::node& node) {
           .interleaved = table.choice("spread", spreads) == 1U};
 }
 
+ReadBody read_reads(const toml::node& node, const std::filesystem::path& directory) {
+  constexpr std::size_t page = 4096;
+  constexpr std::size_t most_bytes_under_way = std::size_t{512} << 20;
+  const TomlTable table(node, "read", {"file", "size", "count", "depth", "direct", "cost"});
+  const auto number = [&](const char* key, std::int64_t otherwise) {
+    const std::int64_t value = table.whole_number(key).value_or(otherwise);
+    if (value < 1 || value > 1024) table.reject(key, fmt::format("{} is {}: use 1 to 1024", key, value));
+    return static_cast<std::size_t>(value);
+  };
+  ReadBody body{.file = directory / table.required(table.text("file"), R"(file = "table.dat")"),
+                .block = table.bytes("size").value_or(page),
+                .count = number("count", 1),
+                .depth = number("depth", 32),
+                .direct = table.flag("direct").value_or(false)};
+  if (body.block * body.depth > most_bytes_under_way) {
+    table.reject("size", "size times depth is over 512MiB: lower one of them");
+  }
+  if (body.direct && body.block % page != 0) table.reject("size", "size does not suit direct: use a multiple of 4KiB");
+  if (const toml::node* cost = table.find("cost")) body.cost = read_cpu(*cost, "cost");
+  return body;
+}
+
 void read_body(const TomlTable& table, const std::filesystem::path& directory, TaskClass& read) {
-  std::vector<std::string_view> given{"cpu", "sql", "scan"};
+  std::vector<std::string_view> given{"cpu", "sql", "scan", "read"};
   std::erase_if(given, [&](std::string_view key) { return table.find(key) == nullptr; });
   if (given.size() != 1) {
     table.reject(given.empty() ? "" : given.back(),
-                 R"(a class needs one body: give it cpu = { mean = "200us" }, sql = { ... } or scan = { ... })");
+                 R"(a class needs one body: give it cpu = { mean = "200us" }, or a table sql, scan or read)");
   }
   const toml::node& body = *table.find(given[0]);
   if (given[0] == "cpu") read.body = read_cpu(body, "cpu");
   if (given[0] == "sql") read.body = read_sql(body, directory);
   if (given[0] == "scan") read.body = read_scan(body);
+  if (given[0] == "read") read.body = read_reads(body, directory);
   read.origin = table.where(given[0]);
 }
 
 TaskClass read_class(const toml::node& node, const Workload& earlier, const std::filesystem::path& directory) {
-  const TomlTable table(node, "a class", {"name", "share", "priority", "deadline", "cpu", "sql", "scan"});
+  const TomlTable table(node, "a class", {"name", "share", "priority", "deadline", "cpu", "sql", "scan", "read"});
   TaskClass read;
   read.name = table.required(table.text("name"), R"(name = "lookup")");
   if (read.name.empty() || read.name.size() > longest_name) {

@@ -3,6 +3,8 @@
 #include "commands.hpp"
 #include "simulator/cost_model.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -67,8 +69,10 @@ Seconds Machine::mean_cost(const TaskClass& task_class) const {
   }
   const CpuBody* stated = task_class.stated_cost();
   if (stated == nullptr) {
-    throw BadInput(task_class.origin + R"(: a simulation runs no SQL: add cost = { mean = "50us" } to sql, )"
-                                       "with the time that `anear run` says it takes");
+    const bool is_sql = std::holds_alternative<SqlBody>(task_class.body);
+    throw BadInput(fmt::format(R"({}: a simulation {}: add cost = {{ mean = "50us" }} to {}, with the time that )"
+                               "`anear run` says it takes",
+                               task_class.origin, is_sql ? "runs no SQL" : "reads no file", is_sql ? "sql" : "read"));
   }
   double speed = 0;
   for (const Worker& worker : workers) speed += 1 / worker.slowdown;
