@@ -52,6 +52,27 @@ gtest_discover_tests(jemalloc_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX Jemalloc
 add_test_program(allocation_tests runtime/allocation_test.cpp)
 gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(modes O0 O1 O2 O3 Os Og O0+address O2+address)
+else()
+  set(modes O0)
+endif()
+foreach(mode IN LISTS modes)
+  string(REPLACE "+" ";-fsanitize=" flags -${mode})
+  add_executable(awaits_${mode} modes/million_awaits.cpp)
+  target_compile_options(awaits_${mode} PRIVATE ${flags})
+  target_link_libraries(awaits_${mode} PRIVATE anear::anear ${flags})
+  add_test(NAME Modes.AMillionAwaitsKeepTheStackFlat.${mode} COMMAND awaits_${mode})
+endforeach()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(TRANSFORM library_folders REPLACE ".+" "-I${PROJECT_SOURCE_DIR}/\\0/include" OUTPUT_VARIABLE includes)
+  add_test(NAME Modes.ATemporaryLambdaInAnAwaitIsRefused
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DWITH_TEMPORARY_LAMBDA ${includes}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/modes/million_awaits.cpp)
+  set_tests_properties(Modes.ATemporaryLambdaInAnAwaitIsRefused
+                       PROPERTIES PASS_REGULAR_EXPRESSION "static assertion failed: g.. 12 destroys a temporary lambda")
+endif()
+
 file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp)
 add_executable(model_tests ${model_sources})
 target_include_directories(model_tests PRIVATE model ${PROJECT_SOURCE_DIR}/deque/include)

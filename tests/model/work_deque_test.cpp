@@ -77,6 +77,28 @@ struct Scopes : Joins<1> {
   }
 };
 
+/// The owner runs branches as a coroutine's slice does: whatever is left above its floor, and each may fork.
+struct Branches : Joins<1> {
+  void run(unsigned thread) {  // NOLINT(bugprone-derived-method-shadowing-base-method): called by its static type
+    if (thread != 0) {
+      Joins::run(thread);
+      return;
+    }
+    const auto branch_off = [this] {
+      if (Item* job = prepared(); deque.push(job, job) == Deque::Push::full) job->take();
+    };
+    branch_off();
+    const auto floor = deque.mark();
+    for (int branch = 0; branch < 3; ++branch) branch_off();
+    while (Item* job = deque.pop_quickly(floor)) {
+      RL_ASSERT(job != items.data());
+      job->take();
+      if (used < 7) branch_off();
+    }
+    if (Item* beneath = deque.pop_quickly(0)) beneath->take();
+  }
+};
+
 /// The owner pushes and never comes back. A thief that gives up only when it sees nothing still gets every job.
 template <std::int64_t Window>
 struct AbsentOwner : DequeScenario<Window> {
@@ -108,6 +130,7 @@ TEST(WorkDequeModel, EachJobRunsOnceWithAWindowOfOne) { EXPECT_TRUE(holds<Joins<
 TEST(WorkDequeModel, EachJobRunsOnceWithAWindowOfTwo) { EXPECT_TRUE(holds<Joins<2>>()); }
 TEST(WorkDequeModel, EachJobRunsOnceWithoutAHeavyFence) { EXPECT_TRUE((holds<Joins<1, false>>())); }
 TEST(WorkDequeModel, EachJobRunsOnceWhileTheWindowNarrows) { EXPECT_TRUE(holds<Scopes>()); }
+TEST(WorkDequeModel, EachBranchRunsOnceAndNoneBelowTheFloor) { EXPECT_TRUE(holds<Branches>()); }
 TEST(WorkDequeModel, AnAbsentOwnerStrandsNothing) {
   EXPECT_TRUE(holds<AbsentOwner<1>>());
   EXPECT_TRUE(holds<AbsentOwner<4>>());

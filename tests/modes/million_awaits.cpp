@@ -1,0 +1,41 @@
+// Built in each mode of the compiler. On a stack this small, an await that left a frame there would overflow it.
+#include <anear/anear.hpp>
+
+namespace {
+
+constexpr long awaits = 1'000'000;
+
+anear::Task<long> one() { co_return 1; }
+
+anear::Task<long> depth_of(long levels) {
+  if (levels == 0) co_return 0;
+  co_return 1 + co_await depth_of(levels - 1);
+}
+
+anear::Task<bool> count_awaits() {
+  anear::AsyncMutex mutex;
+  long plain = 0;
+  long joined = 0;
+  long locked = 0;
+  for (long round = 0; round < awaits; ++round) {
+    plain += co_await one();
+    joined += std::get<1>(co_await when_all(one(), one()));
+    const anear::AsyncLock lock = co_await mutex.lock();
+    locked += lock ? 1 : 0;
+  }
+#ifdef WITH_TEMPORARY_LAMBDA
+  std::ignore = co_await anear::offload([text = std::string(99, 'x')] { return text.size(); });
+#endif
+  const long depth = co_await depth_of(awaits / 10);
+  co_return plain == awaits&& joined == awaits&& locked == awaits&& depth == awaits / 10;
+}
+
+}  // namespace
+
+int main() try {
+  anear::Runtime runtime(
+      {.workers = 1, .stall_after = anear::Duration::forever(), .threads = {.stack_size = 256 << 10}});
+  return runtime.run(count_awaits) ? 0 : 1;
+} catch (...) {
+  return 2;
+}
