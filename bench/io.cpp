@@ -29,7 +29,7 @@ int cached_file() {
     const int number = fileno(std::tmpfile());
     const Block block{'x'};
     for (std::size_t count = 0; count < cached_blocks; ++count) {
-      require(write(number, block.data(), block.size()) == block_size, "the file could not be written");
+      require(std::cmp_equal(write(number, block.data(), block.size()), block_size), "the file could not be written");
     }
     fsync(number);
     return number;
@@ -86,7 +86,7 @@ double raw_reads() {
   for (unsigned slot = 0; slot < read_depth; ++slot) read(slot);
   while (started < reads_in_all + static_cast<int>(read_depth)) {
     ring.turn([&](std::uint64_t slot, int result) {
-      require(result == block_size, "a read was short");
+      require(std::cmp_equal(result, block_size), "a read was short");
       read(slot);
     });
   }
@@ -203,7 +203,8 @@ class RawEcho {
       sockets[index] = io::Socket::adopt(numbers[index] = ::accept(listener_.native_handle(), nullptr, nullptr));
       receive(index);
     }
-    for (std::size_t open = connections; open > 0;) {
+    std::size_t open = connections;
+    while (open > 0) {
       ring.turn([&](std::uint64_t tag, int result) {
         if (result <= 0) {
           --open;
@@ -262,7 +263,8 @@ Echoes echoes() {
   const Clock::time_point start = Clock::now() + 100ms;
   const Clock::time_point end = start + 1s;
   for (std::size_t index = 0; index < connections; ++index) ask(index, Clock::now());
-  for (std::size_t open = connections; open > 0;) {
+  std::size_t open = connections;
+  while (open > 0) {
     ring.turn([&](std::uint64_t index, int result) {
       require(result == sizeof(Message), "an echo was short");
       const Clock::time_point now = Clock::now();

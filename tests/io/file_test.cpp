@@ -68,13 +68,13 @@ TEST_P(Files, GiveTheErrno) {
 
 TEST_P(Files, ADirectTailIsReadIntoARegisteredBuffer) {
   const std::string content = pattern(3 * 4096 + 100);
-  const io::Buffer early(runtime, 4 * 4096, runtime.nodes().front());
+  const io::Buffer early(runtime, 4 * 4096UL, runtime.nodes().front());
   const io::File file = open(content, {.direct = true});
-  const io::Buffer late(runtime, 4 * 4096, runtime.nodes().front());
+  const io::Buffer late(runtime, 4 * 4096UL, runtime.nodes().front());
   for (const io::Buffer* buffer : {&early, &late}) {
     const std::string_view read(reinterpret_cast<const char*>(buffer->data()), buffer->size());
-    EXPECT_EQ(finish(file.read_at(2 * 4096, std::span(*buffer).subspan(4096))).value(), 4196U);
-    EXPECT_EQ(read.substr(4096, 4196), content.substr(2 * 4096));
+    EXPECT_EQ(finish(file.read_at(2 * 4096UL, std::span(*buffer).subspan(4096))).value(), 4196U);
+    EXPECT_EQ(read.substr(4096, 4196), content.substr(2 * 4096UL));
     EXPECT_EQ(finish(file.read_exact_at(0, *buffer)).error(), Errc::end_of_stream);
     EXPECT_EQ(read.substr(0, content.size()), content);
   }

@@ -8,7 +8,7 @@ namespace {
 struct Wire {
   Wire() { std::tie(near_end, far_end) = io::Socket::pair().value(); }
 
-  Task<> receive() {
+  Task<> receive() const {
     std::array<char, 1> letter{};
     (co_await near_end.receive_exact(letter)).value();
   }
@@ -19,7 +19,7 @@ struct Wire {
 };
 
 TEST(Rings, AreOpenedOnlyForIoAndLeaveNothingBehind) {
-  Wire wire;
+  const Wire wire;
   const std::size_t before = descriptor_count();
   Future<void> pending;
   {

@@ -159,7 +159,10 @@ TEST_F(SimulatedCoroutine, NeitherStarvesNorIsStarvedByEqualTasks) {
     if (++tasks < 100) runtime.post(again).value();
   };
   const auto yielder = [&]() -> Task<> {
-    for (; tasks < 100; ++yields) co_await yield();
+    while (tasks < 100) {
+      co_await yield();
+      ++yields;
+    }
   };
   runtime.post(yielder).value();
   runtime.post(again).value();

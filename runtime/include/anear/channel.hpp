@@ -55,9 +55,8 @@ class Channel {
     detail::Wakes wakes;
     const std::lock_guard lock(mutex_);
     is_closed_ = true;
-    for (detail::WaitList* list : {&senders_, &receivers_}) {
-      while (auto* waiter = list->take<Waiter>()) wakes.add(*waiter);
-    }
+    while (auto* sender = senders_.take<Waiter>()) wakes.add(*sender);
+    while (auto* receiver = receivers_.take<Waiter>()) wakes.add(*receiver);
   }
 
  private:

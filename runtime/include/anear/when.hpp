@@ -126,7 +126,7 @@ struct Await<Settled<T>> {
   using Value = void;
 
   struct Run : Await<Task<T>>::Run {
-    static void await_resume() noexcept {}  // NOLINT(bugprone-derived-method-shadowing-base-method)
+    void await_resume() const noexcept {}  // NOLINT(bugprone-derived-method-shadowing-base-method)
   };
 
   static Run awaiter(Settled<T> settled) noexcept { return {{{}, settled.task}}; }
@@ -191,7 +191,7 @@ struct Race {
     const bool wins = !is_won.test_and_set(relaxed);
     if (wins) scope.stop(Errc::cancelled);
     try {
-      Filled<T> own = take_filled(task);
+      Filled<T> own = take_filled(task);  // NOLINT(misc-const-correctness): it is moved from
       if (wins) place(value, std::move(own));
     } catch (...) {
       if (wins) exception = std::current_exception();

@@ -55,7 +55,7 @@ void AsyncSemaphore::release(std::size_t units) noexcept {
   detail::Wakes wakes;
   const std::lock_guard lock(mutex_);
   for (; units > 0; --units) {
-    Waiter* waiter = waiters_.take<Waiter>();
+    auto* waiter = waiters_.take<Waiter>();
     if (waiter == nullptr) break;
     wakes.add(*waiter);
   }

@@ -106,7 +106,7 @@ void Suspension::wake() noexcept { queue_strand(*this, Worker::Notice::at_once);
 void Suspension::wake_quietly() noexcept { queue_strand(*this, Worker::Notice::before_next_job); }
 
 TimeLimit::TimeLimit(StopScope& limited, Duration span) noexcept : scope(limited) {
-  Core& core = Worker::current()->core;
+  const Core& core = Worker::current()->core;
   if (span.nanoseconds().count() <= 0) {
     scope.stop(Errc::timed_out);
   } else {

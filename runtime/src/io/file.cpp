@@ -81,7 +81,8 @@ Task<Result<void>> File::sync_data() const {
 
 Result<std::uint64_t> File::size() const {
   const auto descriptor = share();
-  const off_t end = lseek(descriptor ? descriptor->number.get() : -1, 0, SEEK_END);  // which a block device answers too
+  if (!descriptor) return Result<std::uint64_t>::failure(detail::os_error(EBADF));
+  const off_t end = lseek(descriptor->number.get(), 0, SEEK_END);  // which a block device answers too
   if (end < 0) return Result<std::uint64_t>::failure(detail::os_error());
   return static_cast<std::uint64_t>(end);
 }

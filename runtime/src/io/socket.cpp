@@ -15,8 +15,6 @@ using detail::os_error;
 using detail::Request;
 using Shared = std::shared_ptr<detail::Descriptor>;
 
-int number_of(const Shared& socket) noexcept { return socket ? socket->number.get() : -1; }
-
 bool switch_on(int socket, int level, int option) noexcept {
   const int on = 1;
   return setsockopt(socket, level, option, &on, sizeof on) == 0;
@@ -30,10 +28,11 @@ int new_socket(const Address& address) noexcept {
 }
 
 Result<Address> ask_address(const Shared& socket, auto call) {
+  if (!socket) return Result<Address>::failure(os_error(EBADF));
   sockaddr_storage storage{};
   auto& native = reinterpret_cast<sockaddr&>(storage);
   socklen_t size = sizeof storage;
-  if (call(number_of(socket), &native, &size) != 0) return Result<Address>::failure(os_error());
+  if (call(socket->number.get(), &native, &size) != 0) return Result<Address>::failure(os_error());
   return Address(native, size);
 }
 
@@ -113,7 +112,9 @@ Task<Result<void>> Socket::send_all(Pieces pieces, std::stop_token stop) const {
 }
 
 Result<void> Socket::finish_sending() const {
-  return shutdown(number_of(share()), SHUT_WR) == 0 ? Result<void>() : Result<void>::failure(os_error());
+  const Shared socket = share();
+  if (!socket) return Result<void>::failure(os_error(EBADF));
+  return shutdown(socket->number.get(), SHUT_WR) == 0 ? Result<void>() : Result<void>::failure(os_error());
 }
 
 Result<Address> Socket::peer() const { return ask_address(share(), getpeername); }

@@ -49,7 +49,7 @@ void Worker::submit_io() noexcept {
   if (!was_attended) leave_ring();
 }
 
-void Worker::leave_ring() noexcept {
+void Worker::leave_ring() const noexcept {
   ring->set_attended(false);
   if (ring->has_completions()) ring->reap();
 }

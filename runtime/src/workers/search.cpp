@@ -202,33 +202,39 @@ Worker::Catch Worker::steal(bool pry) noexcept {
     if (strand) return strand;
   }
   ++rotation_;
-  const auto is_saturated = [this](const Node* other) { return !core.sleepers.has_idle(other->index); };
+  for (const Tier& tier : tiers_) {
+    const auto has_surplus = [this](const Node* other) { return is_saturated(*other); };
+    if (!tier.nodes.empty() && std::ranges::none_of(tier.nodes, has_surplus)) continue;
+    if (const Catch caught = steal_in(tier, pry)) return caught;
+  }
+  return {};
+}
+
+bool Worker::is_saturated(const Node& other) const noexcept { return !core.sleepers.has_idle(other.index); }
+
+Worker::Catch Worker::take_from_saturated(const Tier& tier, Key at_most) noexcept {
+  for (Node* other : tier.nodes) {
+    if (!is_saturated(*other)) continue;
+    if (const Catch strand = steal_resumption(*other, std::min(at_most, no_key - 1))) return strand;
+    if (TaskRecord* task = take_from(*other, at_most)) return {.task = task};
+  }
+  return {};
+}
+
+Worker::Catch Worker::steal_in(const Tier& tier, bool pry) noexcept {
   const auto any_child = [this](const Lineage& /*tag*/) {
     core.sleepers.prepare_to_stop(node.index);
     return true;
   };
-  for (const Tier& tier : tiers_) {
-    if (!tier.nodes.empty() && std::ranges::none_of(tier.nodes, is_saturated)) continue;
-    const auto take_from_nodes = [&](Key at_most) -> Catch {
-      for (Node* other : tier.nodes) {
-        if (!is_saturated(other)) continue;
-        if (const Catch strand = steal_resumption(*other, std::min(at_most, no_key - 1))) return strand;
-        if (TaskRecord* task = take_from(*other, at_most)) return {.task = task};
-      }
-      return {};
-    };
-    if (const Catch caught = take_from_nodes(plain_key - 1)) return caught;
-    const Catch caught = first_in(tier, [&](Worker& victim) -> Catch {
-      if (&victim.node != &node && !is_saturated(&victim.node)) return {};
-      // Children first: their task has started, and may have a deadline.
-      if (const Catch child = steal_child(victim, pry, any_child)) return child;
-      if (const Catch strand = core.has_coroutines() ? steal_resumption(victim) : Catch{}) return strand;
-      return {.task = steal_task(victim)};
-    });
-    if (caught) return caught;
-    if (const Catch rest = take_from_nodes(no_key)) return rest;
-  }
-  return {};
+  if (const Catch urgent = take_from_saturated(tier, plain_key - 1)) return urgent;
+  const Catch caught = first_in(tier, [&](Worker& victim) -> Catch {
+    if (&victim.node != &node && !is_saturated(victim.node)) return {};
+    // Children first: their task has started, and may have a deadline.
+    if (const Catch child = steal_child(victim, pry, any_child)) return child;
+    if (const Catch strand = core.has_coroutines() ? steal_resumption(victim) : Catch{}) return strand;
+    return {.task = steal_task(victim)};
+  });
+  return caught ? caught : take_from_saturated(tier, no_key);
 }
 
 /// The run queue takes a task only while the node holds none as urgent. Otherwise it is emptied into the node first.

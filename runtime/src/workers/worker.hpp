@@ -173,7 +173,7 @@ class Worker : public ForkContext {
   void collect_io() noexcept;
   void submit_io() noexcept;
   void submit_io_before(const Catch& job) noexcept;
-  void leave_ring() noexcept;
+  void leave_ring() const noexcept;
   void set_busy_for_io(bool busy) noexcept;
   void relieve_rings() noexcept;
 
@@ -204,6 +204,9 @@ class Worker : public ForkContext {
   TaskRecord* take_from(Node& other, Key at_most) noexcept;
   TaskRecord* steal_task(Worker& victim) noexcept;
   Catch steal(bool pry) noexcept;
+  Catch steal_in(const Tier& tier, bool pry) noexcept;
+  Catch take_from_saturated(const Tier& tier, Key at_most) noexcept;
+  [[nodiscard]] bool is_saturated(const Node& other) const noexcept;
   template <typename Wanted>
   Catch steal_child(Worker& victim, bool pry, Wanted wanted) noexcept;
   template <typename Attempt>

@@ -1,6 +1,7 @@
 // What a file, a socket and a listener have in common.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 namespace anear::detail {
@@ -11,7 +12,7 @@ struct Descriptor;
 class DescriptorHandle {
  public:
   DescriptorHandle() = default;
-  DescriptorHandle(DescriptorHandle&&) noexcept = default;
+  DescriptorHandle(DescriptorHandle&& other) noexcept;
   DescriptorHandle& operator=(DescriptorHandle&& other) noexcept;
   ~DescriptorHandle() { close(); }
 
@@ -31,6 +32,7 @@ class DescriptorHandle {
 
  private:
   std::weak_ptr<Descriptor> shared_;
+  std::atomic<bool> awaits_close_{false};
 };
 
 }  // namespace anear::detail

@@ -43,7 +43,7 @@ class FrameCache {
  private:
   static constexpr std::size_t step = 32;
   static constexpr std::size_t most_steps = 32;
-#if defined(__SANITIZE_ADDRESS__)
+#ifdef __SANITIZE_ADDRESS__
   static constexpr std::size_t most_kept = 0;  // so that the use of a freed frame shows
 #elif defined(__has_feature)
   static constexpr std::size_t most_kept = __has_feature(address_sanitizer) ? 0 : 128;

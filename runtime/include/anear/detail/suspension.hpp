@@ -39,15 +39,15 @@ class Suspension : public Resumption, public HeapLinks<Suspension>, private List
  protected:
   ~Suspension() = default;
 
+  /// For what could not be withdrawn at once, before it is woken.
+  void note_cut_short() noexcept { was_cut_short_ = true; }
+
+ private:
   /// False if there is nothing to wait for.
   virtual bool enlist() = 0;
   /// True if it was still waiting, and nothing else will wake it now.
   virtual bool withdraw() noexcept = 0;
 
-  /// For what could not be withdrawn at once, before it is woken.
-  void note_cut_short() noexcept { was_cut_short_ = true; }
-
- private:
   void interrupt(Errc reason) noexcept override;
 
   Errc stop_reason_{};

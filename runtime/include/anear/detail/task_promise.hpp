@@ -16,8 +16,9 @@ template <typename Awaitable>
 concept HasAwaiter = requires { typename Await<std::remove_cvref_t<Awaitable>>::Value; };
 
 /// The part of an awaiter that never varies. Each sets `ForkContext::up_next` if there is more to run.
+// NOLINTBEGIN(readability-convert-member-functions-to-static): static ones would draw a warning at each user's await
 struct Awaiter {
-  [[nodiscard]] static bool await_ready() noexcept { return false; }
+  [[nodiscard]] bool await_ready() const noexcept { return false; }
 };
 
 class PromiseBase {
@@ -30,14 +31,13 @@ class PromiseBase {
 
   struct Finish : Awaiter {
     template <typename Promise>
-    static void await_suspend(std::coroutine_handle<Promise> self) noexcept {
+    void await_suspend(std::coroutine_handle<Promise> self) const noexcept {
       const PromiseBase& promise = self.promise();
       if (promise.siblings == nullptr || promise.siblings->leave()) current_context->up_next = promise.continuation;
     }
-    static void await_resume() noexcept {}
+    void await_resume() const noexcept {}
   };
 
-  // NOLINTBEGIN(readability-convert-member-functions-to-static): the compiler calls them on the promise
   std::suspend_always initial_suspend() noexcept { return {}; }
   Finish final_suspend() noexcept { return {}; }
 

@@ -33,11 +33,12 @@ class Bytes : public std::span<const std::byte> {
   template <detail::ByteRange Range>
   Bytes(const Range& range) : span(std::as_bytes(std::span(std::ranges::data(range), std::ranges::size(range)))) {}
 
+  // NOLINTBEGIN(modernize-avoid-c-arrays)
   template <std::size_t Size>
-  Bytes(const char (&literal)[Size])
-      : Bytes(std::string_view(literal, Size - 1)) {}  // NOLINT(modernize-avoid-c-arrays)
+  Bytes(const char (&literal)[Size]) : Bytes(std::string_view(literal, Size - 1)) {}
   template <std::size_t Size>
-  Bytes(char (&buffer)[Size]) : Bytes(std::string_view(buffer, Size)) {}  // NOLINT(modernize-avoid-c-arrays)
+  Bytes(char (&buffer)[Size]) : Bytes(std::string_view(buffer, Size)) {}
+  // NOLINTEND(modernize-avoid-c-arrays)
 };
 
 /// Several pieces, for one operation. The list must stay in place too.

@@ -35,20 +35,23 @@ class File : public detail::DescriptorHandle {
   static File adopt(int descriptor) { return File(descriptor); }
 
   // These give how many bytes they moved, which may be fewer than asked for. A read gives 0 at the end of the file.
-  Task<Result<std::size_t>> read_at(std::uint64_t offset, MutableBytes bytes, std::stop_token stop = {}) const;
-  Task<Result<std::size_t>> read_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
-  Task<Result<std::size_t>> write_at(std::uint64_t offset, Bytes bytes, std::stop_token stop = {}) const;
-  Task<Result<std::size_t>> write_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> read_at(std::uint64_t offset, MutableBytes bytes,
+                                                  std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> read_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> write_at(std::uint64_t offset, Bytes bytes, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> write_at(std::uint64_t offset, Pieces pieces,
+                                                   std::stop_token stop = {}) const;
 
   // These repeat until all is moved. A read gives `end_of_stream`. After an error or a stop, a part may have moved.
-  Task<Result<void>> read_exact_at(std::uint64_t offset, MutableBytes bytes, std::stop_token stop = {}) const;
-  Task<Result<void>> read_exact_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
-  Task<Result<void>> write_all_at(std::uint64_t offset, Bytes bytes, std::stop_token stop = {}) const;
-  Task<Result<void>> write_all_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> read_exact_at(std::uint64_t offset, MutableBytes bytes,
+                                                 std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> read_exact_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> write_all_at(std::uint64_t offset, Bytes bytes, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> write_all_at(std::uint64_t offset, Pieces pieces, std::stop_token stop = {}) const;
 
   /// `fsync` and `fdatasync`.
-  Task<Result<void>> sync() const;
-  Task<Result<void>> sync_data() const;
+  [[nodiscard]] Task<Result<void>> sync() const;
+  [[nodiscard]] Task<Result<void>> sync_data() const;
 
   [[nodiscard]] Result<std::uint64_t> size() const;
 

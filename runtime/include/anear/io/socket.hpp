@@ -21,16 +21,16 @@ class Socket : public detail::DescriptorHandle {
   static Socket adopt(int descriptor) { return Socket(descriptor); }
 
   // These wait until they can move anything, and give how many bytes they did. Receiving gives 0 once the peer is done.
-  Task<Result<std::size_t>> receive(MutableBytes bytes, std::stop_token stop = {}) const;
-  Task<Result<std::size_t>> receive(Pieces pieces, std::stop_token stop = {}) const;
-  Task<Result<std::size_t>> send(Bytes bytes, std::stop_token stop = {}) const;
-  Task<Result<std::size_t>> send(Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> receive(MutableBytes bytes, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> receive(Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> send(Bytes bytes, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<std::size_t>> send(Pieces pieces, std::stop_token stop = {}) const;
 
   // These repeat until all is moved. Receiving gives `end_of_stream`. After an error or a stop, a part may have moved.
-  Task<Result<void>> receive_exact(MutableBytes bytes, std::stop_token stop = {}) const;
-  Task<Result<void>> receive_exact(Pieces pieces, std::stop_token stop = {}) const;
-  Task<Result<void>> send_all(Bytes bytes, std::stop_token stop = {}) const;
-  Task<Result<void>> send_all(Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> receive_exact(MutableBytes bytes, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> receive_exact(Pieces pieces, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> send_all(Bytes bytes, std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<void>> send_all(Pieces pieces, std::stop_token stop = {}) const;
 
   /// The peer sees the end of the stream, and can still send.
   Result<void> finish_sending() const;
@@ -55,7 +55,7 @@ class Listener : public detail::DescriptorHandle {
   /// Port 0 picks a free one. The file of a Unix socket must not exist, and is left behind.
   static Result<Listener> open(const Address& address, const ListenOptions& options = {});
 
-  Task<Result<Socket>> accept(std::stop_token stop = {}) const;
+  [[nodiscard]] Task<Result<Socket>> accept(std::stop_token stop = {}) const;
 
   [[nodiscard]] Result<Address> address() const;
 
