@@ -1,5 +1,6 @@
 #include "check.hpp"
 
+#include <anear/detail/countdown.hpp>
 #include <anear/detail/work_deque.hpp>
 
 namespace model {
@@ -99,6 +100,42 @@ struct Branches : Joins<1> {
   }
 };
 
+/// The first of two strands finishes, and takes the second back unless a thief is quicker. One goes on from both.
+struct Pair : Joins<1> {
+  void end(std::size_t strand, auto take_over) {
+    results.at(strand).prepare(0);
+    if (!unfinished.leave(take_over)) return;
+    for (Item& result : results) result.take();
+  }
+
+  void run_job(Item& job) {
+    job.take();
+    if (&job == &items[1]) end(1, [] { return false; });
+  }
+
+  void run(unsigned thread) {  // NOLINT(bugprone-derived-method-shadowing-base-method): called by its static type
+    if (thread != 0) {
+      deque.pry_open();
+      if (Item* job = deque.steal_if([](const Item& /*tag*/) { return true; }).job) run_job(*job);
+      return;
+    }
+    for (Item* job : {prepared(), prepared()}) deque.push(job, job);
+    bool is_taken_back = false;
+    end(0, [&] { return is_taken_back = deque.take_back(&items[1]); });
+    if (is_taken_back) run_job(items[1]);
+    while (Item* job = deque.pop_quickly(0)) run_job(*job);
+    RL_ASSERT(!deque.take_back(&items[1]));
+  }
+
+  void finish() {  // NOLINT(bugprone-derived-method-shadowing-base-method): as above
+    Joins::finish();
+    RL_ASSERT(results[0].takes == 1);
+  }
+
+  Countdown unfinished{2};
+  std::array<Item, 2> results;
+};
+
 /// The owner pushes and never comes back. A thief that gives up only when it sees nothing still gets every job.
 template <std::int64_t Window>
 struct AbsentOwner : DequeScenario<Window> {
@@ -131,6 +168,10 @@ TEST(WorkDequeModel, EachJobRunsOnceWithAWindowOfTwo) { EXPECT_TRUE(holds<Joins<
 TEST(WorkDequeModel, EachJobRunsOnceWithoutAHeavyFence) { EXPECT_TRUE((holds<Joins<1, false>>())); }
 TEST(WorkDequeModel, EachJobRunsOnceWhileTheWindowNarrows) { EXPECT_TRUE(holds<Scopes>()); }
 TEST(WorkDequeModel, EachBranchRunsOnceAndNoneBelowTheFloor) { EXPECT_TRUE(holds<Branches>()); }
+TEST(WorkDequeModel, OneOfAPairGoesOnWhetherOrNotTheOtherIsTakenBack) {
+  EXPECT_TRUE(holds<Pair>());
+  EXPECT_FALSE(holds<Pair>({"::pry_open(", Operation::heavy_fence}));
+}
 TEST(WorkDequeModel, AnAbsentOwnerStrandsNothing) {
   EXPECT_TRUE(holds<AbsentOwner<1>>());
   EXPECT_TRUE(holds<AbsentOwner<4>>());

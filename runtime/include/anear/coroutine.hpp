@@ -85,7 +85,7 @@ struct TaskAccess {
   /// Gives the handle by which to start it.
   template <typename T>
   static std::coroutine_handle<> link(Task<T>& task, std::coroutine_handle<> continuation,
-                                      Countdown* siblings = nullptr) noexcept {
+                                      Siblings* siblings = nullptr) noexcept {
     task.handle_.promise().continuation = continuation;
     task.handle_.promise().siblings = siblings;
     return task.handle_;

@@ -80,7 +80,7 @@ struct Await<All<First, Rest...>> {
     [[gnu::always_inline]] void await_suspend(std::coroutine_handle<> parent) noexcept {
       ForkContext& context = *current_context;
       offer_from_last(context, parent, std::make_index_sequence<branch_count>());
-      context.up_next = TaskAccess::link(std::get<0>(tasks_), parent, &unfinished_);
+      context.up_next = TaskAccess::link(std::get<0>(tasks_), parent, &siblings_);
     }
 
     [[gnu::always_inline]] Value await_resume() { return take(std::make_index_sequence<branch_count + 1>()); }
@@ -90,8 +90,8 @@ struct Await<All<First, Rest...>> {
     [[gnu::always_inline]] void offer_from_last([[maybe_unused]] ForkContext& context,
                                                 [[maybe_unused]] std::coroutine_handle<> parent,
                                                 std::index_sequence<Index...> /*indexes*/) noexcept {
-      ((branches_[Index].handle = TaskAccess::link(std::get<branch_count - Index>(tasks_), parent, &unfinished_),
-        branch_off(context, branches_[Index])),
+      ((branch(Index).handle = TaskAccess::link(std::get<branch_count - Index>(tasks_), parent, &siblings_),
+        branch_off(context, branch(Index))),
        ...);
     }
 
@@ -104,9 +104,11 @@ struct Await<All<First, Rest...>> {
       }
     }
 
+    Resumption& branch(std::size_t index) noexcept { return index == 0 ? siblings_.oldest : younger_[index - 1]; }
+
     Tasks& tasks_;
-    Countdown unfinished_{branch_count + 1};
-    std::array<Resumption, branch_count> branches_;
+    Siblings siblings_{branch_count + 1};
+    std::array<Resumption, std::max<std::size_t>(branch_count, 1) - 1> younger_;
   };
 
   static Fork awaiter(All<First, Rest...>& all) {

@@ -14,8 +14,17 @@ class Countdown {
 
   /// True for the last, who sees what the others did and may destroy this.
   bool leave() noexcept {
-    // The load and the subtraction pair with the subtractions of the others.
-    return left_.load(acquire) == 1 || left_.fetch_sub(1, acq_rel) == 1;
+    return leave([] { return false; });
+  }
+
+  /// The same. Where one other is left, `take_over()` may keep that from starting on any other thread, and say so.
+  template <typename TakeOver>
+  [[gnu::always_inline]] bool leave(TakeOver take_over) noexcept {
+    const std::size_t left = left_.load(acquire);  // this and the subtraction pair with the subtractions of the others
+    if (left == 1) return true;
+    if (left > 2 || !take_over()) return left_.fetch_sub(1, acq_rel) == 1;
+    left_.store(1, relaxed);
+    return false;
   }
 
  private:

@@ -82,6 +82,12 @@ class WorkDeque {
     return false;
   }
 
+  /// As `pop_private`, for a job that may be in another deque, or in none.
+  bool take_back(const Job* job) noexcept {
+    const Index index = mark() - 1;
+    return index >= own_limit_ && slot(index).job.load(relaxed) == job && pop_private(index);
+  }
+
   /// Takes the newest job, unless it lies below `floor`.
   Job* pop(Index floor) noexcept {
     const Index index = mark() - 1;

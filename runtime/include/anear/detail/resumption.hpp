@@ -5,6 +5,7 @@
 // transfer would overflow the stack under g++ 12 without optimization.
 #pragma once
 
+#include <anear/detail/countdown.hpp>
 #include <anear/detail/fork.hpp>
 #include <anear/detail/ring.hpp>
 #include <anear/error.hpp>
@@ -53,8 +54,9 @@ struct Resumption : Job {
 };
 
 struct Slice {
-  StopScope* scope;                ///< of the strand that is running
-  Resumption* overflow = nullptr;  ///< branches that found the fork deque full
+  StopScope* scope;                  ///< of the strand that is running
+  Resumption* taken_back = nullptr;  ///< a branch that has left the fork deque, and goes next
+  Resumption* overflow = nullptr;    ///< branches that found the fork deque full
   bool ended_task = false;
 };
 
@@ -69,6 +71,23 @@ struct Slice {
     branch.next_in_list = std::exchange(context.slice->overflow, &branch);
   }
 }
+
+/// The strands of one `when_all`.
+struct Siblings {
+  explicit Siblings(std::size_t count) noexcept : unfinished(count) {}
+
+  /// True for the last to finish. Mostly no thief has come, and then no atomic subtraction is needed.
+  [[gnu::always_inline]] bool finish(ForkContext& context) noexcept {
+    return unfinished.leave([&] {
+      if (!context.forks.take_back(&oldest)) return false;
+      context.slice->taken_back = &oldest;
+      return true;
+    });
+  }
+
+  Countdown unfinished;
+  Resumption oldest;  ///< the branch that was offered first
+};
 
 inline FrameCache* frames_at_hand() noexcept { return current_context != nullptr ? &current_context->frames : nullptr; }
 

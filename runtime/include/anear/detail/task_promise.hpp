@@ -1,7 +1,6 @@
 // The promise of a `Task`, and what its body may await.
 #pragma once
 
-#include <anear/detail/countdown.hpp>
 #include <anear/detail/resumption.hpp>
 
 #include <optional>
@@ -33,7 +32,8 @@ class PromiseBase {
     template <typename Promise>
     void await_suspend(std::coroutine_handle<Promise> self) const noexcept {
       const PromiseBase& promise = self.promise();
-      if (promise.siblings == nullptr || promise.siblings->leave()) current_context->up_next = promise.continuation;
+      ForkContext& context = *current_context;
+      if (promise.siblings == nullptr || promise.siblings->finish(context)) context.up_next = promise.continuation;
     }
     void await_resume() const noexcept {}
   };
@@ -51,7 +51,7 @@ class PromiseBase {
   void unhandled_exception() noexcept { exception_ = std::current_exception(); }
 
   std::coroutine_handle<> continuation;
-  Countdown* siblings = nullptr;  ///< the last of them goes on to the continuation
+  Siblings* siblings = nullptr;  ///< the last of them goes on to the continuation
 
  protected:
   void rethrow() {
