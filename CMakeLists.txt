@@ -31,6 +31,7 @@ add_library(anear)
 add_library(anear::anear ALIAS anear)
 foreach(folder IN LISTS library_folders)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/src/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/prometheus/[a-z_]+\\.cpp$")
   target_sources(anear PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
   target_include_directories(anear PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}/include>)
@@ -38,7 +39,8 @@ endforeach()
 # The path of a task is compiled as one unit, so that it is inlined without link-time optimization.
 file(GLOB task_path CONFIGURE_DEPENDS runtime/src/queues/*.cpp runtime/src/tasks/*.cpp runtime/src/workers/*.cpp
      runtime/src/coroutines/suspension.cpp runtime/src/io/uring.cpp runtime/src/io/perform.cpp runtime/src/io/request.cpp
-     runtime/src/core/core.cpp runtime/src/core/layout.cpp)
+     runtime/src/core/core.cpp runtime/src/core/layout.cpp runtime/src/telemetry/notes.cpp
+     runtime/src/telemetry/tracer.cpp)
 set_source_files_properties(${task_path} PROPERTIES UNITY_GROUP task_path)
 set_target_properties(anear PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(anear PRIVATE runtime/src INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -46,6 +48,16 @@ target_compile_features(anear PUBLIC cxx_std_20)
 target_compile_options(anear PRIVATE -fno-semantic-interposition)
 target_link_libraries(anear PUBLIC tl::expected Threads::Threads PRIVATE PkgConfig::anear_hwloc PkgConfig::anear_uring)
 set_target_properties(anear PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+pkg_check_modules(anear_prometheus_core QUIET IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(anear_prometheus_pull QUIET IMPORTED_TARGET prometheus-cpp-pull)
+if(anear_prometheus_core_FOUND)
+  add_library(anear_prometheus runtime/src/prometheus/collector.cpp)
+  add_library(anear::prometheus ALIAS anear_prometheus)
+  set_target_properties(anear_prometheus PROPERTIES EXPORT_NAME prometheus POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(anear_prometheus PRIVATE runtime/src)
+  target_link_libraries(anear_prometheus PUBLIC anear PkgConfig::anear_prometheus_core)
+endif()
 
 include(tools/cmake/anear-jemalloc.cmake)
 # What our own programs link. A sanitizer must be the process's malloc itself.

@@ -49,6 +49,32 @@ double with_deadlines() {
   return rate<Pool>([&](Pool& pool, auto task, std::size_t index) { pool.post(task, deadlines[index]); });
 }
 
+/// Nanoseconds for each task of a chain on one worker, which so pays for the submission and for the run.
+double chain_cost(bool traced, std::string_view name) {
+  struct Chain {
+    void post() {
+      if (left-- > 0) runtime.post([this] { post(); }, options).value();
+    }
+    anear::Runtime& runtime;
+    anear::TaskOptions options;
+    std::size_t left = task_count;
+  };
+  anear::Runtime runtime = lone_worker();
+  if (traced) runtime.start_trace();
+  Chain chain{runtime, {.name = name}};
+  const Clock::time_point start = Clock::now();
+  chain.post();
+  runtime.wait_idle().value();
+  return since<std::nano>(start) / task_count;
+}
+
+Row tracing_row(const char* title, std::string_view name) {
+  return {.name = title,
+          .unit = "ns",
+          .anear = [name] { return chain_cost(true, name) - chain_cost(false, name); },
+          .ceiling = 50};
+}
+
 }  // namespace
 
 std::vector<Row> throughput_rows() {
@@ -61,7 +87,9 @@ std::vector<Row> throughput_rows() {
            .unit = "M/s",
            .better = Better::higher,
            .anear = with_deadlines<AnearPool>,
-           .peers = {{"mutex_heap", with_deadlines<MutexHeapPool>, 3}}}};
+           .peers = {{"mutex_heap", with_deadlines<MutexHeapPool>, 3}}},
+          tracing_row("tracing", ""),
+          tracing_row("tracing_named", "lookup")};
 }
 
 }  // namespace bench

@@ -72,6 +72,7 @@ class Atomic {
   using Stored = std::conditional_t<std::is_pointer_v<T>, std::uintptr_t, T>;
 
  public:
+  Atomic() : Atomic(T{}) {}
   explicit Atomic(T value) { cell.store(std::bit_cast<Stored>(value), rl::mo_relaxed, RL_INFO); }
 
   [[nodiscard]] T load(std::memory_order order, Where where = Where::current()) const {

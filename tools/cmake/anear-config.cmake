@@ -12,3 +12,12 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/anear-targets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/anear-jemalloc.cmake)
+
+pkg_check_modules(anear_prometheus_core QUIET IMPORTED_TARGET prometheus-cpp-core)
+if(anear_prometheus_core_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/anear-prometheus-targets.cmake OPTIONAL)
+endif()
+if("prometheus" IN_LIST anear_FIND_COMPONENTS AND anear_FIND_REQUIRED_prometheus AND NOT TARGET anear::prometheus)
+  set(anear_FOUND FALSE)
+  set(anear_NOT_FOUND_MESSAGE "anear::prometheus is missing: install prometheus-cpp-dev, and then build anear")
+endif()

@@ -9,6 +9,11 @@ install(FILES LICENSE TYPE DOC)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/anear)
 install(EXPORT anear-targets NAMESPACE anear:: DESTINATION ${package_directory})
+if(TARGET anear_prometheus)
+  install(TARGETS anear_prometheus EXPORT anear-prometheus-targets)
+  install(EXPORT anear-prometheus-targets NAMESPACE anear:: DESTINATION ${package_directory})
+  install(FILES tools/prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/anear)
+endif()
 write_basic_package_version_file(anear-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/anear-config.cmake ${CMAKE_CURRENT_LIST_DIR}/anear-jemalloc.cmake
               ${PROJECT_BINARY_DIR}/anear-config-version.cmake DESTINATION ${package_directory})

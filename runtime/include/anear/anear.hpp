@@ -10,9 +10,11 @@
 #include <anear/fork_join.hpp>
 #include <anear/future.hpp>
 #include <anear/group.hpp>
+#include <anear/histogram.hpp>
 #include <anear/io/buffer.hpp>
 #include <anear/io/file.hpp>
 #include <anear/io/socket.hpp>
+#include <anear/log_event.hpp>
 #include <anear/loops.hpp>
 #include <anear/node_array.hpp>
 #include <anear/node_memory.hpp>

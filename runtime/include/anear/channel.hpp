@@ -70,6 +70,8 @@ class Channel {
     bool is_listed = false;
 
    private:
+    const char* subject() noexcept override { return "a channel"; }
+
     bool enlist() override {
       detail::Wakes wakes;
       const std::lock_guard lock(channel_.mutex_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <anear/clock.hpp>
+#include <anear/log_event.hpp>
 #include <anear/policy.hpp>
 #include <anear/task_state.hpp>
 #include <anear/topology.hpp>
@@ -134,6 +135,13 @@ struct Options {
   /// The bound on tasks that are coroutines, from their queueing to their end.
   std::size_t max_suspended = std::size_t{1} << 20;
   IoOptions io{};
+  /// Called on the thread where each event happens, under no lock, and must not block. What it throws goes to
+  /// `on_error`.
+  std::function<void(const LogEvent&)> on_event{};
+  /// How many names of groups the statistics tell apart: up to 4,096. Further ones count as "(other)".
+  std::size_t max_group_labels = 64;
+  /// A trace keeps the last so many entries of each worker and node, at 48 bytes each: 16 to 16,777,216.
+  std::size_t trace_depth = 16'384;
 };
 
 }  // namespace anear

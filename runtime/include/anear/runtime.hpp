@@ -16,6 +16,7 @@
 
 #include <concepts>
 #include <functional>
+#include <iosfwd>
 #include <memory>
 #include <stop_token>
 #include <vector>
@@ -238,8 +239,21 @@ class Runtime {
   /// Runs tasks for `span` of the runtime's clock. It moves a `ManualClock` from timer to timer, and does not sleep.
   void run_for(Duration span);
 
+  /// It takes no lock that a worker does.
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Status status() const;
+
+  /// One sentence on why a task has not run, or how it ended. It searches the queues and timers under their locks.
+  [[nodiscard]] std::string explain(TaskId id) const;
+  /// Some lines on the whole runtime: its health, its queues, what each worker runs, and the groups that hold tasks
+  /// back.
+  [[nodiscard]] std::string dump() const;
+
+  /// Records what the workers do from now on, and forgets any earlier trace.
+  void start_trace();
+  void stop_trace();
+  /// Writes what is recorded as JSON for Perfetto. The trace need not be stopped.
+  void write_trace(std::ostream& out) const;
 
   /// The kernel's numbers of the nodes that have workers, rising.
   [[nodiscard]] std::vector<unsigned> nodes() const;

@@ -6,6 +6,7 @@
 #include "deferred/deferred.hpp"
 #include "tasks/stopping.hpp"
 
+#include <ctime>
 #include <numeric>
 
 namespace anear::detail {
@@ -76,6 +77,13 @@ std::shared_ptr<Core> Core::start(Options options) {
     throw;
   }
   return core;
+}
+
+TimePoint Core::rough_now() const noexcept {
+  if (options.clock) return now();
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return TimePoint(std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec));
 }
 
 void Core::push(Node& node, TaskRecord& task) noexcept {

@@ -10,6 +10,7 @@
 #include "queues/room.hpp"
 #include "supervisor/supervisor.hpp"
 #include "tasks/blocked_workers.hpp"
+#include "telemetry/labels.hpp"
 #include "workers/threads.hpp"
 #include "workers/worker.hpp"
 
@@ -46,6 +47,8 @@ class Core {
   [[nodiscard]] TimePoint now() const noexcept {
     return options.clock ? options.clock->now() : std::chrono::steady_clock::now();
   }
+  /// The same, but as of the kernel's last tick, which is several times as quick to read.
+  [[nodiscard]] TimePoint rough_now() const noexcept;
   [[nodiscard]] bool caller_driven() const noexcept { return options.execution == Execution::caller; }
   [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
@@ -117,7 +120,6 @@ class Core {
   Result<void> wait_idle(Duration timeout);
   Result<void> shutdown(Duration timeout, Suspended suspended = Suspended::await);
   [[nodiscard]] std::stop_token draining() const { return draining_.get_token(); }
-  [[nodiscard]] Stats stats() const;
   [[nodiscard]] Status status() const;
   /// For what is first tried after the start. Of each feature, the first stands.
   void note_loss(const Loss& loss);
@@ -126,7 +128,10 @@ class Core {
   const Layout layout;
   Status start_status;  ///< fixed once started
   Memories memory{layout};
+  const TimePoint started_at = std::chrono::steady_clock::now();
   Reporter reporter;
+  Labels labels{options.max_group_labels, layout.queues().size() + 1};
+  Tracer tracer{*this};
   Room room;
   Credits deferred_room{layout.queues().size(), options.max_deferred, options.max_deferred};
   Credits coroutine_room{layout.queues().size(), options.max_suspended, options.max_suspended};

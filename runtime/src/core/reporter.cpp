@@ -1,5 +1,7 @@
 #include "core/reporter.hpp"
 
+#include "telemetry/text.hpp"
+
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
@@ -24,13 +26,7 @@ std::string describe(const Stall& stall) {
 
 std::string describe(const TaskError& error) {
   std::string line = name_task(error.id, error.name) + ": " + error.code.message();
-  try {
-    if (error.exception) std::rethrow_exception(error.exception);
-  } catch (const std::exception& thrown) {
-    line.append(": ").append(thrown.what());
-  } catch (...) {
-    line.append(": not a std::exception");
-  }
+  if (error.exception) line.append(": ").append(message_of(error.exception));
   return line;
 }
 
@@ -69,6 +65,10 @@ void Reporter::report_stall(const Stall& stall) noexcept {
     }
   }
   print(stall);
+}
+
+void Reporter::log(const LogEvent& event) noexcept try { on_event_(event); } catch (...) {
+  report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_event"});
 }
 
 bool Reporter::may_print() noexcept {

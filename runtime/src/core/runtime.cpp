@@ -1,6 +1,7 @@
 #include <anear/runtime.hpp>
 
 #include "core/core.hpp"
+#include "telemetry/reports.hpp"
 
 #include <cstdio>
 
@@ -35,8 +36,15 @@ Result<void> Runtime::run_one(Duration timeout) {
 void Runtime::run_until_idle() { core_->caller.run_until_idle(); }
 void Runtime::run_for(Duration span) { core_->caller.run_for(span); }
 
-Stats Runtime::stats() const { return core_->stats(); }
+Stats Runtime::stats() const { return detail::read_stats(*core_); }
 Status Runtime::status() const { return core_->status(); }
+
+std::string Runtime::explain(TaskId id) const { return detail::explain_task(*core_, id); }
+std::string Runtime::dump() const { return detail::dump_runtime(*core_); }
+
+void Runtime::start_trace() { core_->tracer.start(); }
+void Runtime::stop_trace() { core_->tracer.stop(); }
+void Runtime::write_trace(std::ostream& out) const { detail::write_trace_json(*core_, core_->tracer.read(), out); }
 
 std::vector<unsigned> Runtime::nodes() const { return core_->layout.worker_nodes(); }
 NodeMemory* Runtime::memory(unsigned node, Pages pages) const { return &core_->memory.heap(node, pages); }

@@ -82,6 +82,8 @@ Options validated(Options options) {
   }
   require_named("io.backend", options.io.backend, IoBackend::epoll);
   require_within<std::size_t>("io.depth", options.io.depth, 2, 32'768);
+  require_within<std::size_t>("max_group_labels", options.max_group_labels, 0, 4096);
+  require_within<std::size_t>("trace_depth", options.trace_depth, 16, deepest_queue);
   validate_growth(options);
   validate(options.threads);
   return options;

@@ -11,6 +11,8 @@ class AsyncSemaphore::Waiter final : public detail::Suspension {
   bool is_listed = false;
 
  private:
+  const char* subject() noexcept override { return "a mutex or a semaphore"; }
+
   bool enlist() override {
     const std::lock_guard lock(owner_.mutex_);
     if (owner_.units_ == 0) {

@@ -15,6 +15,8 @@ class Sleep final : public Suspension {
   }
 
  private:
+  const char* subject() noexcept override { return "a timer"; }
+
   bool enlist() override {
     Core& core = worker_.core;
     if (span_.count() <= 0) return false;
@@ -40,6 +42,7 @@ class Sleep final : public Suspension {
 };
 
 class Turn final : public Suspension {
+  const char* subject() noexcept override { return "a worker"; }
   bool enlist() override {
     wake_quietly();
     return true;
@@ -67,6 +70,8 @@ class Ended final : public Suspension {
   }
 
  private:
+  const char* subject() noexcept override { return "a future"; }
+
   bool enlist() override {
     if (!task_.completion.hide_observers()) return false;
     observer_.next = std::exchange(task_.observers, &observer_);

@@ -12,6 +12,7 @@ struct CoroutineState {
   Task<> root;
   /// Its slices, and one more until the root has ended. The last to leave ends the task, so no worker is still in it.
   Countdown stays{2};
+  TimePoint started;  ///< if it is a sample
 };
 
 static_assert(sizeof(CoroutineState) <= slot_size);

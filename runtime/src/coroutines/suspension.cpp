@@ -35,6 +35,14 @@ void StopScope::stop(Errc why) noexcept {
   }
 }
 
+const char* StopScope::subject_of_wait() noexcept {
+  const std::lock_guard lock(mutex);
+  for (Ring* link = &listeners.following(); link != &listeners; link = &link->following()) {
+    if (const char* subject = static_cast<Listener*>(link)->subject()) return subject;
+  }
+  return nullptr;
+}
+
 InnerScope::InnerScope(Kind kind) noexcept
     : StopScope(present_scope().task, kind == Kind::nested && present_scope().hears_task),
       outer_(present_scope()),

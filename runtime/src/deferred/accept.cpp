@@ -5,6 +5,7 @@
 #include "deferred/trigger.hpp"
 #include "tasks/destination.hpp"
 #include "tasks/ending.hpp"
+#include "telemetry/notes.hpp"
 
 namespace anear::detail {
 namespace {
@@ -71,7 +72,7 @@ void unaccept(Core& core, Node& home, TaskRecord* task) noexcept {
     free_task(*task);
   }
   core.deferred_room.give_back(home.index);
-  home.uncounted.fetch_add(1, release);  // pairs with `Core::stats`
+  home.uncounted.fetch_add(1, release);  // pairs with `read_stats`
 }
 
 /// Returns why it cannot.
@@ -83,6 +84,7 @@ Errc take_up_brief(Core& core, TaskRecord& task, const TaskOptions& options) {
     const Errc refusal = named.state != nullptr ? named.state->admit_deferred(named.generation) : Errc::group_closed;
     if (refusal != no_reason) return refusal;
     brief.group = named.state;
+    brief.label = named.state->label();
   }
   if (brief.kind != Kind::now) return no_reason;
   // A retrying task is judged at once, like any other.
@@ -92,11 +94,6 @@ Errc take_up_brief(Core& core, TaskRecord& task, const TaskOptions& options) {
   const Admitted admitted = make_attempt(core, task, first, Standing::newcomer);
   deferral.attempt = admitted.task;
   return admitted.task != nullptr ? no_reason : admitted.refusal;
-}
-
-Admitted refuse_deferred(Node& home, Errc reason) noexcept {
-  home.rejected.fetch_add(1, relaxed);
-  return {nullptr, reason};
 }
 
 TaskRecord& make_deferred(void* slot, const TaskType& type, const TaskOptions& options,
@@ -134,13 +131,15 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
   Worker* const worker = core.current_worker();
   const Destination place(core, options, worker);
   Node& home = *(place.home->blocking ? Destination(core, {}, worker) : place).home;
+  const auto refuse = [&](Errc reason) {
+    note_refusal(core, home, {reason, options.priority, options.name, core.groups.label_of(options.group), false});
+    return Admitted{nullptr, reason};
+  };
   const bool joins_drain = schedule.kind == Kind::now || schedule.kind == Kind::dependencies;
-  if (joins_drain ? core.refuses(worker) : core.phase() != Phase::open)
-    return refuse_deferred(home, Errc::shutting_down);
-  if (const Errc reason = judge_times(core, options, schedule); reason != no_reason)
-    return refuse_deferred(home, reason);
+  if (joins_drain ? core.refuses(worker) : core.phase() != Phase::open) return refuse(Errc::shutting_down);
+  if (const Errc reason = judge_times(core, options, schedule); reason != no_reason) return refuse(reason);
   const Credits::Ticket ticket = core.deferred_room.take(home.index, false);
-  if (ticket == Credits::no_ticket) return refuse_deferred(home, Errc::too_many_deferred);
+  if (ticket == Credits::no_ticket) return refuse(Errc::too_many_deferred);
 
   TaskRecord* task = nullptr;
   Errc refusal = no_reason;
@@ -157,7 +156,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
   if (refusal == no_reason) return {task, {}};
   const bool is_counted = Deferral::of(*task).brief->round.has_value();  // by its attempt
   unaccept(core, home, task);
-  return is_counted ? Admitted{nullptr, refusal} : refuse_deferred(home, refusal);
+  return is_counted ? Admitted{nullptr, refusal} : refuse(refusal);
 }
 
 [[gnu::noinline]] void withdraw_deferred(Core& core, TaskRecord& task) noexcept {
@@ -183,7 +182,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
   }
   switch (brief->kind) {
     case Kind::now:
-      home.uncounted.fetch_add(1, release);  // pairs with `Core::stats`
+      home.uncounted.fetch_add(1, release);  // pairs with `read_stats`
       queue_attempt(core, task, *deferral.attempt);
       break;
     case Kind::after:

@@ -45,6 +45,12 @@ struct Agenda {
     deferral.enter(Stage::held);
   }
 
+  /// Its tasks and reusable timers. It needs no lock, and is exact at rest.
+  [[nodiscard]] std::size_t waiting() const noexcept {
+    const std::size_t all = timers.size() + aside_count.read();
+    return all - std::min(all, sleepers.read());
+  }
+
   /// Null if the list is empty.
   Deferral* take_first_of(Ring& list) noexcept {
     auto* const first = static_cast<Deferral*>(list.first());
@@ -65,11 +71,12 @@ struct Agenda {
 
   // Under the mutex:
   Closure closure = Closure::none;
-  Ring aside;                   ///< the frozen and the conditional
-  Ring closing;                 ///< those that a shutdown has listed
-  std::size_t aside_count = 0;  ///< in these and the backlogs
+  Ring aside;         ///< the frozen and the conditional
+  Ring closing;       ///< those that a shutdown has listed
+  Gauge aside_count;  ///< in these and the backlogs
   std::size_t frozen_delays = 0;
-  std::size_t sleepers = 0;  ///< the coroutines among the timers
+  Gauge sleepers;  ///< the coroutines among the timers
+  std::uint64_t firings = 0;
   Ring releasers;
   Timers timers;
 };

@@ -155,6 +155,8 @@ void queue_attempt(Core& core, TaskRecord& task, TaskRecord& attempt) noexcept {
   take_step(core, attempt, is_between_tasks ? runner : nullptr);
 }
 
+bool is_tick(TaskRecord& attempt) noexcept { return is_periodic(Deferral::of(*Attempt::of(attempt).task)); }
+
 void note_callable_gone(TaskRecord& deferred) noexcept { Deferral::of(deferred).callable_gone = true; }
 
 }  // namespace anear::detail

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "supervisor/alarms.hpp"
+#include "telemetry/labels.hpp"
 
 #include <anear/detail/cadence.hpp>
 #include <anear/detail/stopwatch.hpp>
@@ -111,6 +112,7 @@ struct Brief : Alarm {
   TimePoint timeout_at = never;
   Nanos interval{};
   MissedTicks missed = MissedTicks::coalesce;
+  LabelIndex label = no_label;
   GroupState* group = nullptr;
   std::shared_ptr<Trigger> trigger;
 

@@ -46,6 +46,9 @@ void close_agendas(Core& core, Closure closure) noexcept;
 /// In a drain, the only tasks on timers are those that wait for room. This has them look now, whatever the clock says.
 void hurry_timers(Core& core) noexcept;
 
+/// Then its id is that of a task which goes on.
+[[nodiscard]] bool is_tick(TaskRecord& attempt) noexcept;
+
 // An attempt does each of these once, in either order.
 
 void note_attempt_ended(TaskRecord& attempt, Ending ending, std::exception_ptr exception) noexcept;

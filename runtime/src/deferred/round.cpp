@@ -4,6 +4,7 @@
 #include "deferred/trigger.hpp"
 #include "tasks/chore.hpp"
 #include "tasks/ending.hpp"
+#include "telemetry/notes.hpp"
 
 #include <anear/detail/backoff.hpp>
 
@@ -83,13 +84,15 @@ void depart(TaskRecord& task) noexcept {
   let_go(task);
 }
 
-void count_ending(Core& core, const TaskRecord& task, Ending ending) noexcept {
-  Node& home = core.home_of(task);
-  if (const Round* round = round_of(task); round != nullptr && !round->is_accepted) {
-    if (ending.errc() != Errc::cancelled)
-      (ending.errc() == Errc::shed ? home.shed : home.rejected).fetch_add(1, relaxed);
-  } else {
-    home.outside.of(ending.state()).fetch_add(1, release);  // pairs with `Core::stats`
+/// The worker of an attempt that returned has counted that.
+void count_ending(Core& core, const TaskRecord& task, Ending ending, const std::exception_ptr& exception) noexcept {
+  const Round* round = round_of(task);
+  if (round == nullptr || round->is_accepted) {
+    if (!ending.good()) count_ending_outside(core, task, ending, exception);
+  } else if (ending.errc() != Errc::cancelled) {
+    const Brief& brief = *Deferral::of(task).brief;
+    note_refusal(core, core.home_of(task),
+                 {ending.errc(), brief.options.priority, brief.options.name, brief.label, false});
   }
 }
 
@@ -134,7 +137,7 @@ void launch(Core& core, TaskRecord& task) noexcept {
     answer_refusal(core, task, admitted.refusal, now);
   } else {
     // The attempt's credit stands for a new tick, and otherwise for nothing new.
-    if (round == nullptr || round->is_accepted) home.uncounted.fetch_add(1, release);  // pairs with `Core::stats`
+    if (round == nullptr || round->is_accepted) home.uncounted.fetch_add(1, release);  // pairs with `read_stats`
     if (round != nullptr) {
       round->is_accepted = true;
       round->full_since = never;
@@ -178,7 +181,7 @@ void give_up(Core& core, TaskRecord& task, Errc reason, Worker* debtor) noexcept
 }
 
 void announce_ending(Core& core, TaskRecord& task, Ending ending, std::exception_ptr exception) noexcept {
-  count_ending(core, task, ending);
+  count_ending(core, task, ending, exception);
   if (!is_periodic(Deferral::of(task))) {
     end_task(task, ending, std::move(exception));
   } else if (!ending.good() && ending.errc() != Errc::cancelled) {
@@ -204,7 +207,11 @@ void end_round(Core& core, TaskRecord& task, Ending ending, std::exception_ptr e
   }
   // A periodic task between its ticks is no task to count, and only a spent budget is news.
   if (is_recurring && ending.errc() == Errc::over_budget) report_ending(task, ending.code(), nullptr);
-  if (!is_recurring) count_ending(core, task, ending);
+  if (is_recurring) {
+    core.home_of(task).outside.history.note(task.id, ending, false);
+  } else {
+    count_ending(core, task, ending, exception);
+  }
   dismantle(core, task);
   end_task(task, ending, std::move(exception));
   depart(task);

@@ -38,12 +38,13 @@ void Timers::insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept {
   const TimePoint before = wheel_->next();
   timer.due = std::max(later(reading, delay), last_tick(reading));  // behind those that are due already
   wheel_->insert(timer, last_tick(reading));
+  ++size_;
   if (wheel_->next() != before) publish();
 }
 
 TimerLink* Timers::take_due(TimePoint now) noexcept {
   if (!wheel_ || paused()) return nullptr;
-  TimerLink* timer = wheel_->take_due(last_tick(read(now)));
+  TimerLink* timer = counted_out(wheel_->take_due(last_tick(read(now))));
   keeper_comes_and_goes_ = keeper_comes_and_goes_ || (timer != nullptr && wheel_->size() > 0);
   publish();
   return timer;

@@ -9,6 +9,7 @@
 //         supervisor
 #pragma once
 
+#include <anear/detail/counter.hpp>
 #include <anear/detail/signal.hpp>
 #include <anear/detail/stopwatch.hpp>
 #include <anear/detail/timer_wheel.hpp>
@@ -17,7 +18,7 @@
 
 namespace anear::detail {
 
-/// Only `next` and `unwatched` are thread-safe. Each `now` is on the runtime's clock.
+/// Only `next`, `unwatched` and `size` are thread-safe. Each `now` is on the runtime's clock.
 class Timers {
  public:
   Timers(Nanos tick, bool workers_keep_watch) noexcept : tick_(tick), grace_(workers_keep_watch ? grace : Nanos(0)) {}
@@ -25,8 +26,8 @@ class Timers {
   /// When to call `take_due`.
   [[nodiscard]] TimePoint next() const noexcept { return next_.load(seq_cst); }  // pairs with `publish`
   [[nodiscard]] bool unwatched() const noexcept { return unwatched_.armed(); }
+  [[nodiscard]] std::size_t size() const noexcept { return size_.read(); }
 
-  [[nodiscard]] std::size_t size() const noexcept { return wheel_ ? wheel_->size() : 0; }
   [[nodiscard]] bool paused() const noexcept { return time_.stopped(); }
   /// The time on which timers are due, which leaves out the pauses.
   [[nodiscard]] TimePoint read(TimePoint now) const noexcept { return time_.read(now); }
@@ -35,9 +36,13 @@ class Timers {
 
   void set_paused(bool paused, TimePoint now) noexcept;
   void insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept;
-  void erase(TimerLink& timer) noexcept { wheel_->erase(timer); }  // NOLINT(bugprone-unchecked-optional-access)
+  void erase(TimerLink& timer) noexcept {
+    wheel_->erase(timer);  // NOLINT(bugprone-unchecked-optional-access)
+    --size_;
+  }
   TimerLink* take_due(TimePoint now) noexcept;
-  TimerLink* take_any() noexcept { return wheel_ ? wheel_->take_any() : nullptr; }
+  TimerLink* take_any() noexcept { return counted_out(wheel_ ? wheel_->take_any() : nullptr); }
+  TimerLink* find(auto wanted) { return wheel_ ? wheel_->find(wanted) : nullptr; }
 
   /// Returns when the worker must be awake, or `never` if it need not keep watch.
   TimePoint take_watch(std::size_t worker) noexcept;
@@ -52,12 +57,17 @@ class Timers {
   static constexpr Nanos grace = std::chrono::microseconds(100);
 
   [[nodiscard]] TimePoint last_tick(TimePoint reading) const noexcept;
+  TimerLink* counted_out(TimerLink* timer) noexcept {
+    if (timer != nullptr) --size_;
+    return timer;
+  }
   void publish() noexcept;
   void check_watch() noexcept;
 
   const Nanos tick_;
   const Nanos grace_;
   Stopwatch time_;
+  Gauge size_;
   std::size_t keeper_ = 0;
   TimePoint keeper_wakes_at_ = never;
   TimePoint supervisor_wakes_at_ = never;

@@ -45,9 +45,15 @@ bool Trigger::is_met() const noexcept {
   return verdict_ == Verdict::met;
 }
 
-void Trigger::give(Verdict verdict) noexcept {
+Trigger::Awaited Trigger::awaited() const noexcept {
+  const std::lock_guard lock(mutex_);
+  return awaited_;
+}
+
+void Trigger::give(Verdict verdict, TaskId from) noexcept {
   std::unique_lock lock(mutex_);
-  if (verdict_ != Verdict::none || (verdict == Verdict::met && --expected_ > 0)) return;
+  std::ranges::replace(awaited_.some_ids, from, TaskId{0});
+  if (verdict_ != Verdict::none || (verdict == Verdict::met && --awaited_.count > 0)) return;
   verdict_ = verdict;
   Ring released;  // a reset must not hold these back
   released.take_all_of(waiting_);
@@ -60,15 +66,16 @@ void Trigger::give(Verdict verdict) noexcept {
   }
 }
 
-void Trigger::expect() noexcept {
+void Trigger::expect(TaskId from) noexcept {
   const std::lock_guard lock(mutex_);
-  ++expected_;
+  ++awaited_.count;
+  if (auto* vacant = std::ranges::find(awaited_.some_ids, 0); vacant != awaited_.some_ids.end()) *vacant = from;
 }
 
 void Trigger::reset() noexcept {
   const std::lock_guard lock(mutex_);
   verdict_ = Verdict::none;
-  expected_ = 1;
+  awaited_ = {};
 }
 
 }  // namespace anear::detail
@@ -102,14 +109,18 @@ bool Event::is_set() const { return trigger()->is_met(); }
 std::shared_ptr<Trigger> Dependencies::open() { return std::make_shared<Trigger>(); }
 
 void Dependencies::add(detail::TaskRecord& task) {
-  using Edge = std::shared_ptr<Trigger>;
+  struct Edge {
+    std::shared_ptr<Trigger> trigger;
+    TaskId from;
+  };
   detail::Observer& observer = detail::allocate_observer(task);
-  observer.storage.emplace<Edge>(trigger_);
+  observer.storage.emplace<Edge>(Edge{trigger_, task.id});
   observer.notify = [](detail::Observer& self, std::error_code code) {
-    self.storage.get<Edge>()->give(code ? Verdict::failed : Verdict::met);
+    const Edge& edge = self.storage.get<Edge>();
+    edge.trigger->give(code ? Verdict::failed : Verdict::met, edge.from);
     self.storage.destroy<Edge>();
   };
-  trigger_->expect();
+  trigger_->expect(task.id);
   detail::attach_silent_observer(task, observer);
 }
 

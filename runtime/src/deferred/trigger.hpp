@@ -14,14 +14,21 @@ class Trigger {
 
   [[nodiscard]] bool is_met() const noexcept;
   /// Releases the tasks that wait. Each `expect` makes it take one more `met`; one `failed` is enough.
-  void give(Verdict verdict) noexcept;
-  void expect() noexcept;
+  void give(Verdict verdict, TaskId from = 0) noexcept;
+  void expect(TaskId from) noexcept;
   void reset() noexcept;
+
+  /// What it still expects.
+  struct Awaited {
+    std::size_t count = 1;
+    std::array<TaskId, 4> some_ids{};  ///< or zeros
+  };
+  [[nodiscard]] Awaited awaited() const noexcept;
 
  private:
   mutable Mutex mutex_;
   Verdict verdict_ = Verdict::none;
-  std::size_t expected_ = 1;
+  Awaited awaited_;
   Ring waiting_;
 };
 

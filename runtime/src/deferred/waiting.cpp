@@ -6,6 +6,7 @@
 #include "tasks/chore.hpp"
 #include "tasks/ending.hpp"
 #include "tasks/stopping.hpp"
+#include "telemetry/notes.hpp"
 
 namespace anear::detail {
 namespace {
@@ -70,7 +71,7 @@ void follow_verdict(Core& core, TaskRecord& task, Verdict verdict) noexcept {
 /// Takes up to `most` out of the wheel, but no coroutine: those sleep on in a drain.
 void take_timers(Agenda& agenda, TimePoint now, std::size_t most, auto take) noexcept {
   Ring sleepers;
-  for (std::size_t left = std::min(most, agenda.timers.size() - agenda.sleepers); left > 0;) {
+  for (std::size_t left = std::min(most, agenda.timers.size() - agenda.sleepers.read()); left > 0;) {
     TimerLink& timer = *agenda.timers.take_any();
     if (timer.kind == TimerKind::sleep) {
       timer.insert_before(sleepers);
@@ -116,6 +117,15 @@ void list_for_closure(Agenda& agenda, Closure closure, TimePoint now,
       arm(agenda, *deferral, {}, now);
     }
   }
+}
+
+/// Under the lock of the agenda.
+void sample_lag(const Core& core, Node& node, const TimerLink& timer) noexcept {
+  const Sample sample = node.outside.timer_sampler.pick(++node.agenda.firings);
+  if (sample == 0) return;
+  const TimePoint now = core.now();
+  node.outside.timer_sampler.note(now);
+  node.outside.timer_lag.add(between(timer.due, node.agenda.timers.read(now)), sample);
 }
 
 Agenda::Releaser* releaser_of_this_thread(Agenda& agenda) noexcept {
@@ -193,6 +203,7 @@ void fire_timers(Core& core, Node& node, TimePoint now, std::size_t most) noexce
       if (fired == 0) most = std::min(most, agenda->timers.size() + 1);  // a tick that is refused may be due again
       TimerLink* const timer = agenda->timers.take_due(now);
       if (timer == nullptr) return;
+      sample_lag(core, node, *timer);
       if (timer->kind == TimerKind::reusable) {
         action = static_cast<TimerState*>(timer)->action;
       } else if (timer->kind == TimerKind::sleep) {
@@ -264,14 +275,15 @@ void cancel_deferred(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   Deferral& deferral = Deferral::of(task);
   std::unique_lock lock(home.agenda.mutex);
-  if (deferral.stage != Stage::timed || deferral.brief || !task.type->is_inert || task.completion.is_observed()) {
+  const bool runs_user_code = !task.type->is_inert || task.completion.is_observed() || core.reporter.logs();
+  if (deferral.stage != Stage::timed || deferral.brief || runs_user_code) {
     lock.unlock();
     stop_deferred(core, task, Errc::cancelled);
     return;
   }
   home.agenda.take(deferral);
   core.deferred_room.give_back(home.index);
-  home.outside.of(TaskState::cancelled).fetch_add(1, release);  // pairs with `Core::stats`
+  count_ending_outside(core, task, Errc::cancelled, nullptr);
   lock.unlock();
   end_task(task, Errc::cancelled, nullptr);
   let_go(task);
@@ -337,7 +349,7 @@ void close_agendas(Core& core, Closure closure) noexcept {
 bool has_timers(const Core& core) noexcept {
   return std::ranges::any_of(core.nodes, [](const auto& node) {
     const std::lock_guard lock(node->agenda.mutex);
-    return node->agenda.timers.size() > node->agenda.sleepers;
+    return node->agenda.timers.size() > node->agenda.sleepers.read();
   });
 }
 

@@ -87,6 +87,32 @@ std::size_t GroupState::coroutine_permits() const noexcept {
   return coroutine_permits_;
 }
 
+GroupState::Hold GroupState::present_hold() const {
+  const bool is_capped = options_.max_running && permits_ >= *options_.max_running;
+  return {options_.name, queued_, paused(), is_capped ? options_.max_running : std::nullopt};
+}
+
+GroupState::Hold GroupState::hold() const {
+  const std::lock_guard lock(mutex_);
+  return present_hold();
+}
+
+std::optional<GroupState::Position> GroupState::find(TaskId id) const {
+  const std::lock_guard lock(mutex_);
+  const auto is_queued = [](const Member& member) { return !member.task.completion.claimed(); };
+  const Member* const own = unstopped_.find<Member>([&](const Member& one) { return id_of(one.task) == id; });
+  if (own == nullptr || !is_queued(*own)) return std::nullopt;
+  Position position{present_hold(), &core_.home_of(own->task), own->task.key(), 0};
+  bool is_older = true;
+  for (const Ring* link = &unstopped_.following(); link != &unstopped_; link = &link->following()) {
+    const auto& other = static_cast<const Member&>(*link);
+    is_older = is_older && &other != own;
+    const Key key = other.task.key();
+    if (is_queued(other) && (key < position.key || (key == position.key && is_older))) ++position.ahead;
+  }
+  return position;
+}
+
 bool GroupState::await_permit(const Extras* lender) noexcept {
   const std::lock_guard lock(mutex_);
   const bool has_one = !is_at_cap() || (lender != nullptr && lender->borrower.load(relaxed) == nullptr);

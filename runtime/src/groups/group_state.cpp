@@ -5,7 +5,7 @@
 
 namespace anear::detail {
 
-std::uint32_t GroupState::open(GroupOptions options) noexcept {
+std::uint32_t GroupState::open(GroupOptions options, LabelIndex label) noexcept {
   const std::lock_guard lock(mutex_);
   options_ = std::move(options);
   ledger->set_budget(options_.memory_budget.value_or(SIZE_MAX));
@@ -17,7 +17,8 @@ std::uint32_t GroupState::open(GroupOptions options) noexcept {
   open_ = true;
   cancelled_when_closed_ = had_task_ = false;
   set_alarm_by(expires_at_ = later(core_.now(), options_.idle_ttl.nanoseconds()));
-  return ++generation_;
+  tag_.store(std::uint64_t{++generation_} << 32 | label, relaxed);
+  return generation_;
 }
 
 /// An alarm is never put back. It sets itself again when it fires too early.

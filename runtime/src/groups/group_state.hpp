@@ -36,7 +36,7 @@ class GroupState : public Alarm {
   explicit GroupState(Core& core) noexcept : core_(core) {}
 
   /// For a state that is free. Returns the generation.
-  std::uint32_t open(GroupOptions options) noexcept;
+  std::uint32_t open(GroupOptions options, LabelIndex label) noexcept;
 
   // These are false or give `group_closed` unless that generation is open.
   bool close(std::uint32_t generation) noexcept;
@@ -67,7 +67,31 @@ class GroupState : public Alarm {
   // These stand still while a task is admitted and has not left.
   [[nodiscard]] const GroupOptions& options() const noexcept { return options_; }
   [[nodiscard]] std::uint32_t generation() const noexcept { return generation_; }
+  [[nodiscard]] LabelIndex label() const noexcept { return static_cast<LabelIndex>(tag_.load(relaxed)); }
   Ledger::Owner ledger;
+
+  /// `no_label` once another generation has opened.
+  [[nodiscard]] LabelIndex label_of(std::uint32_t generation) const noexcept {
+    const std::uint64_t tag = tag_.load(relaxed);
+    return tag >> 32 == generation ? static_cast<LabelIndex>(tag) : no_label;
+  }
+
+  /// Why its queued tasks wait, for a report.
+  struct Hold {
+    std::string name;
+    std::size_t queued;
+    bool paused;
+    std::optional<std::size_t> reached_max_running;
+  };
+  struct Position {
+    Hold hold;
+    Node* home;
+    Key key;
+    std::size_t ahead;  ///< of the group's tasks
+  };
+  [[nodiscard]] Hold hold() const;
+  /// Nothing unless that task is queued here.
+  [[nodiscard]] std::optional<Position> find(TaskId id) const;
 
   /// Throws `std::bad_alloc`.
   Lane& lane(Node& node, std::uint64_t rank, bool shared);
@@ -116,6 +140,7 @@ class GroupState : public Alarm {
   }
   [[nodiscard]] Errc refusal(std::uint32_t generation, Standing standing = Standing::newcomer) const noexcept;
   [[nodiscard]] GroupStats snapshot() const;
+  [[nodiscard]] Hold present_hold() const;
   void stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept;
   void doom(Brief& brief, Errc reason) noexcept;
   /// Tells those that are doomed.
@@ -156,7 +181,8 @@ class GroupState : public Alarm {
   // Neither orders anything: a task's ending publishes its time.
   alignas(apart) Atomic<std::int64_t> cpu_time_{0};
   Atomic<TimePoint> budget_spent_at_{never};
-  Atomic<bool> paused_{false};  // written under the lock
+  Atomic<bool> paused_{false};    // written under the lock
+  Atomic<std::uint64_t> tag_{0};  // likewise: the generation, above the label
 };
 
 }  // namespace anear::detail

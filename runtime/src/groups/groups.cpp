@@ -19,11 +19,12 @@ Groups::Groups(Core& core, Doorbell& supervisor) : alarms(supervisor), core_(cor
 Result<GroupId> Groups::open(GroupOptions options) {
   validate(options);
   if (core_.refuses(core_.current_worker())) return Errc::shutting_down;
+  const LabelIndex label = core_.labels.intern(options.name);
   GroupId id;
   id.state_ = take_free_state();
   if (id.state_ == nullptr) return Errc::too_many_groups;
   id.runtime_ = runtime_;
-  id.generation_ = id.state_->open(std::move(options));
+  id.generation_ = id.state_->open(std::move(options), label);
   core_.notify_callers();  // it may have set an alarm
   return id;
 }

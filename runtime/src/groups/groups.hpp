@@ -23,11 +23,15 @@ class Groups {
   [[nodiscard]] Named find(GroupId id) const noexcept {
     return {id.runtime_ == runtime_ ? id.state_ : nullptr, id.generation_};
   }
+  [[nodiscard]] LabelIndex label_of(GroupId id) const noexcept {
+    const Named named = find(id);
+    return named.state != nullptr ? named.state->label_of(named.generation) : no_label;
+  }
   /// For a group that is closed, and has no task.
   void recycle(GroupState& state) noexcept;
 
   /// A state that is free is visited too.
-  void for_each(auto visit) noexcept {
+  void for_each(auto visit) {
     // NOLINTNEXTLINE(misc-const-correctness): some visitors change it
     for (std::size_t index = 0; GroupState* state = at(index); ++index) visit(*state);
   }

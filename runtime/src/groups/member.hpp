@@ -1,6 +1,8 @@
 // The slot that ties one task to its group.
 #pragma once
 
+#include "telemetry/labels.hpp"
+
 #include <anear/detail/breaker.hpp>
 #include <anear/detail/pairing_heap.hpp>
 #include <anear/detail/ring.hpp>
@@ -23,11 +25,12 @@ struct Member : HeapLinks<Member>, Ring {
 
   TaskRecord& task;
   GroupState& group;
-  Atomic<Lane*> lane;           ///< a promotion changes it, under the locks of both lines
-  std::size_t max_running = 0;  ///< its group's, or 0. Unlike that, it may be read after the task has ended
+  Atomic<Lane*> lane;             ///< a promotion changes it, under the locks of both lines
+  std::uint32_t max_running = 0;  ///< its group's, or 0. Unlike that, it may be read after the task has ended
   float cost = 0;
   Priority ceiling = Priority::critical;
   bool has_permit = false;  ///< it counts against `max_running`
+  LabelIndex label = no_label;
   Breaker::Pass pass = Breaker::no_pass;
 
   // Under the lock of its line:

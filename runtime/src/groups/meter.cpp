@@ -20,6 +20,7 @@ void Meter::switch_to(Member* next) noexcept {
   const Nanos used = now - std::exchange(since_, now);
   if (Member* last = std::exchange(member_, next)) {
     last->used.fetch_add(used.count(), relaxed);
+    core_.labels[last->label].by_node[node_].cpu_time.fetch_add(used.count(), relaxed);
     cpu_time_only_ ? last->group.charge(used) : last->group.worker_leaves_off(used);
   }
   if (next != nullptr && !cpu_time_only_) next->group.worker_begins();

@@ -8,7 +8,8 @@ namespace anear::detail {
 class Meter {
  public:
   /// A blocking thread sleeps in its tasks, so only its CPU time counts. A worker is held either way.
-  Meter(const Core& core, bool cpu_time_only) noexcept : core_(core), cpu_time_only_(cpu_time_only) {}
+  Meter(const Core& core, std::size_t node, bool cpu_time_only) noexcept
+      : core_(core), node_(node), cpu_time_only_(cpu_time_only) {}
 
   /// Null stands for no group.
   void work_for(Member* member) noexcept {
@@ -24,6 +25,7 @@ class Meter {
   void switch_to(Member* next) noexcept;
 
   const Core& core_;
+  const std::size_t node_;
   const bool cpu_time_only_;
   Member* member_ = nullptr;
   Nanos since_{0};

@@ -28,6 +28,7 @@ class Poller {
       Readiness& owner;
     };
 
+    const char* subject() noexcept override { return "I/O"; }
     bool enlist() override;
     bool withdraw() noexcept override;
 

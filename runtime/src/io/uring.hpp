@@ -43,6 +43,7 @@ class Uring {
       Operation& owner;
     };
 
+    const char* subject() noexcept override { return "I/O"; }
     bool enlist() override;
     bool withdraw() noexcept override;
 

@@ -64,11 +64,9 @@ struct Node {
   Floor best_held_rank;            ///< nor has anything that can be stolen from its workers or its resumptions
   Floor first_risk;                ///< when to look for a movable task that would miss its deadline here
 
-  alignas(apart) Atomic<std::uint64_t> rejected{0};  ///< not counting `shed`
-  Atomic<std::uint64_t> shed{0};
-  Atomic<std::size_t> blocking_tasks{0};  ///< that are queued. It only informs growth
-  Atomic<std::uint64_t> withdrawn{0};     ///< credits that were taken for a task that was not queued after all
-  Atomic<std::uint64_t> uncounted{0};     ///< other credits, of either kind, that stand for no accepted task
+  alignas(apart) Atomic<std::size_t> blocking_tasks{0};  ///< that are queued. It only informs growth
+  Atomic<std::uint64_t> withdrawn{0};  ///< credits that were taken for a task that was not queued after all
+  Atomic<std::uint64_t> uncounted{0};  ///< other credits, of either kind, that stand for no accepted task
 
   alignas(apart) Agenda agenda;
   alignas(apart) Reactor reactor;

@@ -17,6 +17,11 @@ void prefetch(const TaskRecord& task, bool with_terms) noexcept {
   if (with_terms) __builtin_prefetch(&task.terms);
 }
 
+/// A turn stands for no task in particular.
+TaskId id_in_queue(TaskRecord& entry) noexcept {
+  return id_of(entry.form == Form::proxy ? *entry.storage.get<TaskRecord*>() : entry);
+}
+
 }  // namespace
 
 /// Holds the lock. The intake is sorted into the heaps on the way in, and their heads are published on the way out.
@@ -138,6 +143,7 @@ void NodeQueue::stage() noexcept {
   for (Staged& staged : std::span(staged_).first(staged_count_)) {
     staged.cost = staged.entry.item->demand().cost.mean;
     staged.rescue_at = staged.entry.item->rescue_at();
+    staged.id = id_in_queue(*staged.entry.item);
     ready_.put(staged.entry.item, staged.entry.key);
   }
   if (staged_count_ > 0) ready_.publish();
@@ -164,6 +170,41 @@ bool NodeQueue::holds_better_than(Key key, Reach reach) noexcept {
     return budget >= 0 && --visits_left > 0;
   };
   return budget >= 0 && movable_.heap.visit_ahead_of(key, add) && bound_.heap.visit_ahead_of(key, add);
+}
+
+/// Calls `visit(entry, id, cost)`, under the lock.
+void NodeQueue::visit_live_entries(auto visit) const noexcept {
+  for (const Staged& staged : still_staged()) visit(staged.entry, staged.id, staged.cost);
+  for (const Lane* lane : {&movable_, &bound_}) {
+    std::ignore = lane->heap.visit_ahead_of(no_key - 1, [&](const Heap::Entry& entry) {
+      if (!entry.item->is_husk()) visit(entry, id_in_queue(*entry.item), entry.item->demand().cost.mean);
+      return true;
+    });
+  }
+}
+
+NodeQueue::Ahead NodeQueue::count_ahead_of(const Heap::Entry& own) const noexcept {
+  Ahead ahead{own.key};
+  visit_live_entries([&](const Heap::Entry& entry, TaskId /*id*/, float cost) {
+    if (!entry.before(own)) return;
+    ++ahead.tasks;
+    ahead.work += cost;
+  });
+  return ahead;
+}
+
+NodeQueue::Ahead NodeQueue::ahead_of_key(Key key) noexcept {
+  const Sorted sorted(*this);
+  return count_ahead_of({key, next_sequence_, nullptr});
+}
+
+std::optional<NodeQueue::Ahead> NodeQueue::ahead_of_task(TaskId id) noexcept {
+  const Sorted sorted(*this);
+  std::optional<Heap::Entry> own;  // a task that was promoted has two
+  visit_live_entries([&](const Heap::Entry& entry, TaskId its_id, float /*cost*/) {
+    if (its_id == id && (!own || entry.before(*own))) own = entry;
+  });
+  return own ? std::optional(count_ahead_of(*own)) : std::nullopt;
 }
 
 std::optional<TimePoint> NodeQueue::rescue_time() noexcept {

@@ -75,6 +75,17 @@ class NodeQueue {
   /// When the most urgent movable task comes to be at risk, if there is one.
   std::optional<TimePoint> rescue_time() noexcept;
 
+  // These two are for reports, and hold the lock while they look at every task.
+  struct Ahead {
+    Key key = no_key;
+    std::size_t tasks = 0;
+    float work = 0;  ///< in nanoseconds, as far as costs are known
+  };
+  /// What would start before a new task with that key.
+  Ahead ahead_of_key(Key key) noexcept;
+  /// Nothing unless that task is queued here.
+  std::optional<Ahead> ahead_of_task(TaskId id) noexcept;
+
  private:
   using Heap = DeadlineHeap<TaskRecord*>;
   static constexpr std::uint64_t intake_capacity = 4096;
@@ -85,6 +96,7 @@ class NodeQueue {
     Heap::Entry entry{};
     float cost = 0;
     TimePoint rescue_at;
+    TaskId id = 0;
   };
   struct Lane {
     Lane(std::size_t capacity, std::pmr::memory_resource& memory) : heap(capacity, &memory) {}
@@ -109,6 +121,8 @@ class NodeQueue {
   void unstage() noexcept;
   void stage() noexcept;
   [[nodiscard]] std::span<const Staged> still_staged() const noexcept;
+  void visit_live_entries(auto visit) const noexcept;
+  [[nodiscard]] Ahead count_ahead_of(const Heap::Entry& own) const noexcept;
 
   const Atomic<bool>& paused_;
   const std::size_t heap_capacity_;

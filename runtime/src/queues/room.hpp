@@ -49,6 +49,7 @@ class Room {
     return common_.in_use() + (has_reserve_ ? reserve_.in_use() : 0);
   }
   [[nodiscard]] std::uint64_t spent() const noexcept { return common_.spent() + (has_reserve_ ? reserve_.spent() : 0); }
+  [[nodiscard]] const Credits& common() const noexcept { return common_; }
 
  private:
   static std::size_t common_depth(const Options& options) { return options.queue_depth - options.critical_reserve; }

@@ -38,6 +38,12 @@ class Alarms {
     return item;
   }
 
+  /// Any item that is `wanted`, which runs under the lock, or null.
+  Item* find(auto wanted) {
+    const std::lock_guard lock(mutex_);
+    return static_cast<Item*>(heap_.find([&](Alarm& alarm) { return wanted(static_cast<Item&>(alarm)); }));
+  }
+
   /// It does not ring.
   void set_all(auto when) noexcept {
     const std::lock_guard lock(mutex_);

@@ -1,10 +1,11 @@
 #include "supervisor/stalls.hpp"
 
 #include "core/core.hpp"
+#include "telemetry/notes.hpp"
 
 namespace anear::detail {
 
-Stalls::Stalls(Core& core) : core_(core), gauges_(core.layout.most_threads()) {}
+Stalls::Stalls(Core& core) : core_(core), gauges_(core.layout.most_threads()), last_cases_(gauges_.size()) {}
 
 Stalls::Reading Stalls::read(const Worker& worker, Nanos stall_after) noexcept {
   const std::lock_guard lock(mutex_);
@@ -21,7 +22,21 @@ void Stalls::report(const Worker& worker, const Reading& reading, bool holds_up_
   const bool is_same_task = worker.tally.progress() == reading.progress;
   if (!task || (!is_same_task && !holds_up_shutdown)) return;
   const Nanos ran_for = is_same_task ? reading.still_for : Nanos(0);
-  core_.reporter.report_stall({task->id, text_of(task->name.data()), worker.index, ran_for, holds_up_shutdown});
+  const std::string_view name = text_of(task->name.data());
+  if (!holds_up_shutdown) {
+    const std::lock_guard lock(mutex_);
+    last_cases_[worker.index] = {last_cases_[worker.index].number + 1, reading.progress, *task};
+  }
+  if (core_.reporter.logs())
+    log_worker(worker, {.kind = LogEvent::Kind::stall, .id = task->id, .name = name, .age = ran_for});
+  core_.reporter.report_stall({task->id, name, worker.index, ran_for, holds_up_shutdown});
+}
+
+Stalls::Record Stalls::record_of(const Worker& worker) const noexcept {
+  const std::lock_guard lock(mutex_);
+  const Case& last = last_cases_[worker.index];
+  if (last.number == 0 || last.progress != worker.tally.progress() || !worker.badge.busy()) return {last.number};
+  return {last.number, last.task, gauges_[worker.index].still_for(std::chrono::steady_clock::now())};
 }
 
 bool Stalls::sample() noexcept {

@@ -33,6 +33,7 @@ class Supervisor {
     }
   }
 
+  [[nodiscard]] const Stalls& stalls() const noexcept { return stalls_; }
   void time_running_tasks() noexcept { stalls_.time_running_tasks(); }
   void name_running_tasks() noexcept { stalls_.name_running_tasks(); }
 

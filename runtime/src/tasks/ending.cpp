@@ -6,12 +6,6 @@
 namespace anear::detail {
 namespace {
 
-std::string_view name_of(const TaskRecord& task) noexcept {
-  if (task.form < Form::deferred) return text_of(name_slot(task));
-  const Brief* brief = task.form == Form::deferred ? Deferral::of(task).brief.get() : nullptr;
-  return brief != nullptr ? brief->options.name : std::string_view();
-}
-
 /// The list has the newest first, and they run in the order of their coming.
 [[gnu::noinline]] void run_observers(const TaskRecord& task, Observer* newest) noexcept {
   Observer* observer = nullptr;
@@ -58,6 +52,12 @@ void dispose_of_outcome(TaskRecord& task) noexcept {
 constexpr TaskType no_task{};
 
 }  // namespace
+
+std::string_view name_of(const TaskRecord& task) noexcept {
+  if (task.form < Form::deferred) return text_of(name_slot(task));
+  const Brief* brief = task.form == Form::deferred ? Deferral::of(task).brief.get() : nullptr;
+  return brief != nullptr ? brief->options.name : std::string_view();
+}
 
 [[gnu::noinline]] void report_ending(const TaskRecord& task, std::error_code code,
                                      std::exception_ptr exception) noexcept {

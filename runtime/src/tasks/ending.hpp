@@ -12,6 +12,8 @@ TaskRecord& make_stand_in(void* slot, Form form) noexcept;
 
 void free_task(TaskRecord& task) noexcept;
 
+[[nodiscard]] std::string_view name_of(const TaskRecord& task) noexcept;
+
 /// For the queue, and for whoever called `hold`.
 inline void let_go(TaskRecord& task) noexcept {
   if (!task.is_shared() || task.completion.holder_lets_go()) free_task(task);

@@ -4,6 +4,7 @@
 #include "deferred/deferred.hpp"
 #include "tasks/chore.hpp"
 #include "tasks/ending.hpp"
+#include "telemetry/notes.hpp"
 
 #include <anear/detail/prefetch.hpp>
 
@@ -13,9 +14,9 @@ namespace {
 /// What one firing of an alarm is for.
 enum class Errand : std::uint8_t { time_out, stop, promote };
 
-void end_from_outside(Node& home, TaskRecord& task, Ending ending) noexcept {
+void end_from_outside(Core& core, TaskRecord& task, Ending ending) noexcept {
   give_evidence(task, ending);
-  if (!task.type->is_attempt) home.outside.of(ending.state()).fetch_add(1, release);  // pairs with `Core::stats`
+  if (!task.type->is_attempt) count_ending_outside(core, task, ending, nullptr);
   end_task(task, ending, nullptr);
 }
 
@@ -25,7 +26,7 @@ void time_out(Core& core, TaskRecord& task) noexcept {
     return;
   }
   Extras& extras = *task.extras();
-  if (!task.type->borrowed && task.completion.decide()) end_from_outside(core.home_of(task), task, Errc::timed_out);
+  if (!task.type->borrowed && task.completion.decide()) end_from_outside(core, task, Errc::timed_out);
   extras.ask_to_stop(Errc::timed_out);
 }
 
@@ -77,11 +78,12 @@ void dismiss(Core& core, TaskRecord& task, Errc reason) noexcept {
   const Insiders::Entry running_user_code(core.enders);
   Node& home = core.home_of(task);
   leave_backlog(home, task);
+  note_dequeued(core, home, task, nullptr);
   core.room.give_back(home.account, task.from_reserve());
   const bool is_urgent = reason == Errc::timed_out && !task.type->borrowed;  // it does not wait for destructors
   if (!is_urgent) task.type->drop_callable(task);
   Member* member = member_of(task);
-  if (finish_with_extras(core, task)) end_from_outside(home, task, reason);
+  if (finish_with_extras(core, task)) end_from_outside(core, task, reason);
   if (is_urgent) task.type->drop_callable(task);
   if (member != nullptr) member->group.leave();
   if (task.type->is_attempt) retire_attempt(core, task, nullptr);

@@ -7,10 +7,10 @@
 #include "tasks/firing.hpp"
 #include "tasks/prospects.hpp"
 #include "tasks/stopping.hpp"
+#include "telemetry/notes.hpp"
 #include "workers/spin.hpp"
 
 #include <algorithm>
-#include <ctime>
 
 namespace anear::detail {
 namespace {
@@ -19,13 +19,6 @@ constexpr Nanos longest_pause = std::chrono::microseconds(200);
 /// Of tasks this short, one in `tiny_sample` stands for all in the backlog, which spares the rest two atomic writes.
 constexpr float tiny_cost_ns = 1000;
 constexpr std::uint64_t tiny_sample = 16;
-
-/// The steady clock, as of the kernel's last tick.
-TimePoint coarse_now() noexcept {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return TimePoint(std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec));
-}
 
 CostTable::Kind kind_of(const TaskType& type, std::string_view name) noexcept {
   if (name.empty() && !type.predicts_cost) return 0;
@@ -149,7 +142,7 @@ class Submission {
         options_.on_miss != OnMiss::drop || relative <= TimePoint()) {
       return false;
     }
-    const TimePoint now = coarse_now();
+    const TimePoint now = core_.rough_now();
     Demand demand{.deadline = options_.deadline.resolve(now), .cost = {}};
     if (demand.deadline == relative) return false;
     if (const CostTable::Kind kind = kind_of(type_, options_.name); kind != 0)
@@ -203,6 +196,9 @@ class Submission {
 
   Errc take_credit() {
     credit_ = core_.room.take(home_.account, priority_);
+    if (credit_.from_reserve && credit_) [[unlikely]] {
+      home_.outside.reserve_credits.fetch_add(1, relaxed);
+    }
     return credit_ ? no_reason : Errc::queue_full;
   }
 
@@ -259,8 +255,22 @@ class Submission {
   }
 
   Admitted refuse(Errc reason) {
-    if (standing() == Standing::newcomer) (reason == Errc::shed ? home_.shed : home_.rejected).fetch_add(1, relaxed);
+    if (standing() != Standing::newcomer) return {nullptr, reason};
+    const bool lacked_room = reason == Errc::queue_full || reason == Errc::shed || reason == Errc::deadline_unreachable;
+    note_refusal(core_, home_,
+                 {.reason = reason,
+                  .priority = std::min(options_.priority, Priority::low),  // it may not have been validated
+                  .name = options_.name,
+                  .label = core_.groups.label_of(options_.group),
+                  .is_overload = lacked_room && (group_ != nullptr || !options_.group)});
     return {nullptr, reason};
+  }
+
+  /// A sample needs the time of its submission, and so does each task if there is a logger.
+  [[gnu::noinline]] void stamp(Sampler& sampler) {
+    has_terms_ = true;
+    if (submitted_ == never || submitted_ == TimePoint()) submitted_ = core_.now();
+    if (sample_ != 0) sampler.note(submitted_);
   }
 
   void* allocate() { return allocate_slot(home_, worker_, has_terms_ || type_.has_future); }
@@ -276,6 +286,11 @@ class Submission {
   }
 
   TaskRecord& make_record() {
+    Sampler& sampler = home_.outside.times[options_.priority].sampler;
+    sample_ = sampler.pick(credit_.ticket);
+    if (sample_ != 0 || core_.reporter.logs()) [[unlikely]] {
+      stamp(sampler);
+    }
     TaskRecord* task = nullptr;
     undo_on_throw(nullptr, [&] { task = ::new (allocate()) TaskRecord; });
     task->type = &type_;
@@ -293,17 +308,19 @@ class Submission {
     const float sampled = credit_.ticket % tiny_sample == 0 ? float{tiny_sample} : 0.0F;
     const float weight = tiny ? sampled : 1.0F;
     task.form = Form::terms;
-    task.terms = {.key = key_,
-                  .submitted = submitted_.time_since_epoch().count(),
-                  .deadline = demand_.deadline.time_since_epoch().count(),
-                  .name = nullptr,
-                  .mean_cost = weight * demand_.cost.mean,
-                  .tail_cost = demand_.cost.tail,
-                  .kind = kind_,
-                  .node = static_cast<std::uint16_t>(place_.node),
-                  .drops_on_miss = drops_on_miss(),
-                  .cost_declared = demand_.declared,
-                  .from_reserve = credit_.from_reserve};
+    task.terms = TaskRecord::Terms{.key = key_,
+                                   .submitted = submitted_.time_since_epoch().count(),
+                                   .deadline = demand_.deadline.time_since_epoch().count(),
+                                   .name = nullptr,
+                                   .mean_cost = weight * demand_.cost.mean,
+                                   .tail_cost = demand_.cost.tail,
+                                   .kind = kind_,
+                                   .node = static_cast<std::uint16_t>(place_.node),
+                                   .drops_on_miss = drops_on_miss(),
+                                   .cost_declared = demand_.declared,
+                                   .from_reserve = credit_.from_reserve,
+                                   .priority = options_.priority,
+                                   .sample = sample_};
     if (options_.name.empty()) return;
     undo_on_throw(&task, [&] { task.terms.name = static_cast<char*>(allocate()); });
     task.terms.name[0] = static_cast<char>(options_.name.size());
@@ -328,8 +345,10 @@ class Submission {
     member.turn = &make_stand_in(allocate(), Form::turn);
     member.cost = task.terms.mean_cost;
     member.pass = pass_;
+    member.label = group_->label();
     member.ceiling = group_->options().max_priority;
-    member.max_running = group_->options().max_running.value_or(0);
+    member.max_running =
+        static_cast<std::uint32_t>(std::min<std::size_t>(group_->options().max_running.value_or(0), UINT32_MAX));
     if (member.max_running != 0) task.terms.mean_cost = 0;  // what is held back is in nobody else's way
   }
 
@@ -346,6 +365,7 @@ class Submission {
   Demand demand_;
   Key key_ = plain_key;
   CostTable::Kind kind_ = 0;
+  Sample sample_ = 0;
   Room::Credit credit_;
   GroupState* group_ = nullptr;
   Lane* lane_ = nullptr;
@@ -385,8 +405,12 @@ void enqueue(Core& core, TaskRecord& task) noexcept {
     }
     home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
     if (home.blocking) home.blocking_tasks.fetch_add(1, relaxed);
+    note_enqueued(core, home, task);
   }
   Worker* worker = core.current_worker();
+  if (core.tracer.is_on()) [[unlikely]] {
+    core.tracer.note_submission(task, home, worker);
+  }
   const bool is_local = worker != nullptr && &worker->node == &home;
   if (Extras* extras = task.extras()) [[unlikely]] {
     if (extras->member != nullptr) {

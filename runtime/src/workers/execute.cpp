@@ -2,6 +2,7 @@
 #include "core/core.hpp"
 #include "deferred/deferred.hpp"
 #include "tasks/ending.hpp"
+#include "telemetry/notes.hpp"
 
 namespace anear::detail {
 namespace {
@@ -19,7 +20,10 @@ Outcome outcome_of(auto action) noexcept {
   }
 }
 
-Outcome call(TaskRecord& task) noexcept {
+Outcome call(Worker& worker, TaskRecord& task) noexcept {
+  if (worker.core.reporter.logs()) [[unlikely]] {
+    log_start(worker, task);
+  }
   return outcome_of([&] { task.type->run(task); });
 }
 
@@ -28,8 +32,9 @@ Outcome skip(TaskRecord& task, Errc reason) noexcept {
   return {reason, nullptr};
 }
 
-/// For a task with a deadline to check, or a cost to learn.
-Outcome call_timed(const Core& core, Node& home, TaskRecord& task, TimePoint start) noexcept {
+/// For a task with a deadline to check, a cost to learn, or times to sample.
+Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint start) noexcept {
+  const Core& core = worker.core;
   const Demand demand = task.terms.demand();
   if (task.terms.drops_on_miss && reason_to_evict(demand, start, true) != no_reason) {
     const bool has_idle_worker = !core.caller_driven() && core.sleepers.has_idle(home.index);
@@ -37,24 +42,27 @@ Outcome call_timed(const Core& core, Node& home, TaskRecord& task, TimePoint sta
     if (const Errc reason = reason_to_evict(demand, start, others_wait); reason != no_reason) return skip(task, reason);
   }
   const bool is_sampled = task.terms.kind != 0 && home.costs.wants_sample(task.terms.kind, start);
-  Outcome outcome = call(task);
+  const bool is_in_histograms = task.terms.sample != 0;
+  if (is_in_histograms && task.type->is_coroutine) task.extras()->coroutine->started = start;
+  Outcome outcome = call(worker, task);
   const TimePoint end = core.now();
   if (outcome.ending.good()) outcome.returned_at = end;
   if (is_sampled) home.costs.learn(task.terms.kind, start, end);
+  if (is_in_histograms) [[unlikely]] {
+    note_wait(worker.node, task, start);
+    if (!task.type->is_coroutine) note_run(worker.node, task, start, end);
+  }
   return outcome;
 }
 
-Outcome decide(const Core& core, Node& home, TaskRecord& task, TimePoint now) noexcept {
+Outcome decide(Worker& worker, Node& home, TaskRecord& task, TimePoint now) noexcept {
+  const Core& core = worker.core;
   if (core.phase() >= Phase::aborting) [[unlikely]] {
     return skip(task, Errc::cancelled);
   }
-  const bool timed = task.has_terms() && (task.terms.kind != 0 || task.terms.demand().deadline != never);
-  return timed ? call_timed(core, home, task, now != never ? now : core.now()) : call(task);
-}
-
-void count(Tally& tally, Counter& endings, const TaskRecord& task, const Outcome& outcome) noexcept {
-  endings.bump();  // before the future is ready, so that its waiter sees the count
-  if (outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline) tally.late.bump();
+  const bool timed =
+      task.has_terms() && (task.terms.kind != 0 || task.terms.demand().deadline != never || task.terms.sample != 0);
+  return timed ? call_timed(worker, home, task, now != never ? now : core.now()) : call(worker, task);
 }
 
 bool has_timed_out(const Core& core, const Extras& extras) noexcept {
@@ -81,10 +89,29 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
   return nullptr;
 }
 
+/// Before the future is ready, so that its waiter sees the count.
+void Worker::count_ending(TaskRecord& task, const Outcome& outcome) noexcept {
+  const Ending ending = outcome.ending;
+  frames_[depth_ - 1].ending = ending;
+  if (task.type->is_attempt && !ending.good()) [[unlikely]] {
+    tally.counted_elsewhere.bump();  // another may follow
+    return;
+  }
+  Tally::Tasks& tasks = tally.tasks[task.priority()];
+  tasks.endings[ending.state()].bump();
+  const bool late = outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline;
+  if (late) tasks.late.bump();
+  if (task.type->has_future || (task.type->is_attempt && !is_tick(task))) tally.history.note(task.id, ending, late);
+  if (!ending.good() || member_of(task) != nullptr || core.reporter.logs()) [[unlikely]] {
+    note_ending(*this, task, outcome, late);
+  }
+}
+
 [[gnu::flatten]] void Worker::start(TaskRecord& task, TimePoint& now) noexcept {
   Node& home = core.home_of(task);
   tally.started.bump();
   leave_backlog(home, task);
+  note_dequeued(core, home, task, this);
   core.room.give_back(node.account, task.from_reserve());
   core.notify_callers();
   if (task.form == Form::extras) [[unlikely]] {
@@ -93,11 +120,11 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
     return;
   }
   {
-    const Nested frame(*this, task, nullptr, lineage);
-    Outcome outcome = decide(core, home, task, now);
-    count(tally, tally.of(outcome.ending.state()), task, outcome);
+    const Nested frame(*this, task, Stay::first);
+    Outcome outcome = decide(*this, home, task, now);
+    count_ending(task, outcome);
     // A future may have waiters and observers, which take time; another clock may jump.
-    now = task.type->has_future || core.options.clock ? never : outcome.returned_at;
+    now = task.type->has_future || core.options.clock || core.reporter.logs() ? never : outcome.returned_at;
     end_task(task, outcome.ending, std::move(outcome.exception));
   }
   tally.retired.bump();
@@ -105,9 +132,9 @@ Extras* Worker::innermost_task_of(const GroupState& group) const noexcept {
 
 [[gnu::noinline]] void Worker::run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept {
   {
-    const Nested frame(*this, task, nullptr, lineage);
+    const Nested frame(*this, task, Stay::first);
     const Errc reason = reason_not_to_start(core, *task.extras());
-    conclude(task, reason != no_reason ? skip(task, reason) : decide(core, home, task, now));
+    conclude(task, reason != no_reason ? skip(task, reason) : decide(*this, home, task, now));
   }
   retire(task);
 }
@@ -122,7 +149,7 @@ void Worker::conclude(TaskRecord& task, Outcome outcome) noexcept {
   if (extras.member != nullptr) meter_.settle();
   if (finish_with_extras(core, task)) {
     give_evidence(task, outcome.ending);
-    count(tally, task.type->is_attempt ? tally.counted_elsewhere : tally.of(outcome.ending.state()), task, outcome);
+    count_ending(task, outcome);
     end_task(task, outcome.ending, std::move(outcome.exception));
   } else {
     discard();
@@ -140,9 +167,9 @@ void Worker::retire(TaskRecord& task) noexcept {
 [[gnu::noinline]] void Worker::start_coroutine(Node& home, TaskRecord& task, TimePoint now) noexcept {
   bool has_begun = false;
   {
-    const Nested frame(*this, task, nullptr, lineage);
+    const Nested frame(*this, task, Stay::first);
     const Errc reason = reason_not_to_start(core, *task.extras());
-    Outcome outcome = reason != no_reason ? skip(task, reason) : decide(core, home, task, now);
+    Outcome outcome = reason != no_reason ? skip(task, reason) : decide(*this, home, task, now);
     has_begun = outcome.ending.good();
     if (!has_begun) conclude(task, std::move(outcome));
   }
@@ -151,9 +178,10 @@ void Worker::retire(TaskRecord& task) noexcept {
 
 void Worker::end_coroutine(TaskRecord& task) noexcept {
   {
-    const Nested frame(*this, task, nullptr, lineage);
+    const Nested frame(*this, task, Stay::resumed);
     Outcome outcome = outcome_of([&] { TaskAccess::take(std::move(task.extras()->coroutine->root)); });
     if (outcome.ending.good() && task.demand().deadline != never) outcome.returned_at = core.now();
+    if (task.terms.sample != 0) note_run(node, task, task.extras()->coroutine->started, core.now());
     conclude(task, std::move(outcome));
   }
   tally.coroutines_ended.bump();

@@ -120,7 +120,7 @@ void Worker::run_stolen(const Catch& stolen) noexcept {
   if (job.call == nullptr) {
     ScopeState& scope = *static_cast<ScopeJob&>(job).scope;
     {
-      const Nested frame(*this, *Frame::of(scope.lineage)->task, &scope.latch, scope.lineage);
+      const Nested frame(*this, &scope.latch, scope.lineage);
       run_child(static_cast<ScopeJob&>(job));
       run_own_children(floor);
     }
@@ -129,7 +129,7 @@ void Worker::run_stolen(const Catch& stolen) noexcept {
     auto& half = static_cast<JoinJob&>(job);
     ForkLatch* latch = &half.latch;
     {
-      const Nested frame(*this, *Frame::of(stolen.child.tag)->task, latch, stolen.child.tag);
+      const Nested frame(*this, latch, stolen.child.tag);
       half.error.emplace<std::exception_ptr>(exception_from(half));
       run_own_children(floor);
     }

@@ -68,10 +68,10 @@ Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
   resumptions.publish_news();
   const Key best = std::min(resumptions.front_key(), node.resumptions.best_key(Reach::all));
   if (best == no_key) return next_task(now);
-  const Key rival = core.paused() ? no_key : std::min(node.queue.best_key(Reach::all), run_queue.front_key());
+  const Key rival = core.paused() ? no_key : std::min(node.queue.best_key(Reach::all), run_queue_key());
   // The first of those keys is only a bound.
   const Key than = rival <= best && ++ties_ % 2 == 0 ? best + 1 : best;
-  if (rival < than && (run_queue.front_key() < than || node.queue.holds_better_than(than, Reach::all))) {
+  if (rival < than && (run_queue_key() < than || node.queue.holds_better_than(than, Reach::all))) {
     if (const Catch caught = next_task(now)) return caught;
   } else if (!node.neighbours.empty() || node.best_held_rank.get() < rank_of(best)) {
     if (const Catch caught = take_better_than(best, now)) return caught;

@@ -18,14 +18,19 @@ Worker::Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy
       core(owner),
       node(home),
       index(worker_index),
+      tracer(owner.tracer),
       slots(*home.pool),
       retire_after_(index < core.layout.fixed_workers() ? Nanos::max() : core.options.retire_after.nanoseconds()),
-      meter_(core, node.blocking) {
+      meter_(core, node.index, node.blocking) {
   for (Frame& frame : frames_) frame.worker = this;
   blocks.by_heap.resize(core.memory.heaps().size());
 }
 
 void Worker::meet_victims(const WorkerPlan& plan) {
+  const std::size_t nodes = core.nodes.size();
+  auto* counters =
+      static_cast<Counter*>(core.memory.fixed(node.index).allocate(round_up(nodes * sizeof(Counter), apart), apart));
+  tally.steals_from = {counters, std::uninitialized_default_construct_n(counters, nodes)};
   std::size_t next = 0;
   for (const std::size_t end : plan.tier_ends) {
     Tier& tier = tiers_.emplace_back();
@@ -57,6 +62,7 @@ void Worker::serve() noexcept {
     core.sleepers.start_searching(node.index);
     core.progress.notify();
   }
+  tally.busy.rest_from(std::chrono::steady_clock::now());
   empty_caches();
   current_context = nullptr;
 }
@@ -111,14 +117,20 @@ bool Worker::may_retire() const noexcept {
 
 /// Comes back empty only when the runtime stops, or this worker is to retire.
 Worker::Catch Worker::search() noexcept {
+  TimePoint idle_until = tally.busy.since() == never ? std::chrono::steady_clock::now() : never;
   for (WaitLimit retire_at = no_limit;;) {
     Spin spin(spin_budget(spin_habit_.budget()));
     for (bool last = false; !last;) {
       last = !spin.again();
+      if (spin.has_read_clock()) {
+        tally.busy.rest_from(spin.started());
+        idle_until = spin.started() + spin.elapsed();
+      }
       if (core.phase() == Phase::stopped) return {};
       Catch caught = next_job(never);
       if (!caught) caught = steal(spin.should_pry());
       if (caught) {
+        tally.busy.work_from(idle_until);
         if (spin.elapsed() > brief_spin) spin_habit_.found_by_spinning();
         return caught;
       }
@@ -130,7 +142,8 @@ Worker::Catch Worker::search() noexcept {
       if (may_retire()) return {};
       retire_at = no_limit;
     }
-    spin_habit_.slept(std::chrono::steady_clock::now() - spin.started());
+    idle_until = std::chrono::steady_clock::now();
+    spin_habit_.slept(idle_until - spin.started());
   }
 }
 
@@ -144,7 +157,7 @@ Worker::Catch Worker::next_task(TimePoint now) noexcept {
     const bool skips_look = flood.may_skip_look(now);
     const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
     if (!skips_look) flood.looked(now, head.in_intake);
-    const Key own = run_queue.empty() ? no_key : plain_key;
+    const Key own = run_queue_key();
     const Key held = std::min(own, head.best);
     // With nothing held, the next stop is the siblings' run queues, which hold plain tasks.
     const Key rival = held == no_key ? plain_key : held;
@@ -249,7 +262,7 @@ bool Worker::keep(TaskRecord& task) noexcept {
     }
     if (must_go_to_node()) return false;
   }
-  run_queue.put(&task, plain_key);
+  run_queue.put(&task, id_of(task));
   run_queue.publish();
   node.best_held_rank.lower(rank_of(plain_key));
   core.sleepers.announce(node.index, Work::movable);

@@ -22,7 +22,7 @@ void Worker::resume(Resumption& strand) noexcept {
   coroutine.stays.join();
   tally.started.bump();
   {
-    const Nested frame(*this, resumed, nullptr, lineage);
+    const Nested frame(*this, resumed, Stay::resumed);
     run_slice(coroutine, *strand.scope, strand.handle);
   }
   leave_slice(resumed);

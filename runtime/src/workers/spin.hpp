@@ -31,6 +31,7 @@ class Spin {
 
   /// Long enough for the owner of a shut deque to have opened it, were it forking.
   [[nodiscard]] bool should_pry() const noexcept { return elapsed_ >= brief_spin / 2; }
+  [[nodiscard]] bool has_read_clock() const noexcept { return polls_ >= polls_per_reading; }
   [[nodiscard]] TimePoint started() const noexcept { return started_; }
   [[nodiscard]] Nanos elapsed() const noexcept { return elapsed_; }
 

@@ -1,6 +1,7 @@
 #include "workers/threads.hpp"
 
 #include "core/core.hpp"
+#include "telemetry/notes.hpp"
 #include "workers/thread_setup.hpp"
 
 namespace anear::detail {
@@ -14,6 +15,11 @@ void note(Status& status, const Loss& loss) {
 void report_failed_start(Core& core, const Node& node) noexcept {
   const char* name = node.blocking ? "a new blocking thread" : "a new worker";
   core.reporter.report({.code = Errc::spawn_failed, .exception = std::current_exception(), .name = name});
+}
+
+void note_resize(const Worker& worker, LogEvent::Kind kind) noexcept {
+  (kind == LogEvent::Kind::growth ? worker.node.outside.grown : worker.node.outside.retired).fetch_add(1, relaxed);
+  if (worker.core.reporter.logs()) log_worker(worker, {.kind = kind});
 }
 
 }  // namespace
@@ -111,8 +117,11 @@ void Threads::run(Seat& seat) noexcept {
   const bool ready = fixed ? take_part_in_start([&] { return set_up_worker(worker); }) : set_up_late(worker);
   if (ready && !fixed) count_in(worker.node);
   if (ready && !fixed) worker.node.starting.fetch_sub(1, seq_cst);  // follows the searching, and pairs with `Growth`
+  const bool is_extra = ready && !fixed && !worker.node.blocking;
+  if (is_extra) note_resize(worker, LogEvent::Kind::growth);
   if (ready) worker.serve();
   if (ready && !fixed) count_out(worker);
+  if (is_extra && core_.phase() != Phase::stopped) note_resize(worker, LogEvent::Kind::retirement);
   try {
     if (ready && core_.options.threads.on_stop) core_.options.threads.on_stop(worker.index);
   } catch (...) {

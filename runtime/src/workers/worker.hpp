@@ -4,6 +4,7 @@
 #include "core/tally.hpp"
 #include "groups/meter.hpp"
 #include "queues/node.hpp"
+#include "telemetry/tracer.hpp"
 #include "workers/badge.hpp"
 #include "workers/flood.hpp"
 #include "workers/spin.hpp"
@@ -24,6 +25,8 @@ struct Frame : Lineage {
   Worker* worker = nullptr;      ///< never changes
   const Slice* slice = nullptr;  ///< of its coroutine, if it has one
   std::size_t level = 0;         ///< how many other tasks lie beneath it
+  std::optional<Ending> ending;  ///< for a trace, if its task has ended in it
+  Atomic<TaskId> covered{0};     ///< its task's id while another task lies on it. It is only a label
 };
 
 /// What came of running a task.
@@ -36,8 +39,8 @@ struct Outcome {
 /// What may outrank a running task.
 enum class Rivals : std::uint8_t { tasks, tasks_and_children };
 
-/// Other threads may use the constants, `run_queue`, `resumptions`, `tally`, `badge`, `stealable_forks` and
-/// `sleeps_at`, and steal from `forks`.
+/// Other threads may use the constants, `run_queue`, `resumptions`, `tally`, `badge`, `stealable_forks`,
+/// `sleeps_at` and `has_set_aside`, and steal from `forks`.
 class Worker : public ForkContext {
  public:
   Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence);
@@ -58,6 +61,11 @@ class Worker : public ForkContext {
   }
   [[nodiscard]] TaskRecord& task() const noexcept { return *Frame::of(lineage)->task; }
   [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
+
+  /// Whether that task has started here, and waits beneath another.
+  [[nodiscard]] bool has_set_aside(TaskId id) const noexcept {
+    return std::ranges::any_of(frames_, [id](const Frame& frame) { return frame.covered.load(relaxed) == id; });
+  }
 
   /// Whether no other worker can take its children.
   [[nodiscard]] bool works_alone() const noexcept { return tiers_.empty(); }
@@ -118,7 +126,8 @@ class Worker : public ForkContext {
   alignas(apart) Core& core;
   Node& node;
   const std::size_t index;
-  FifoRing<TaskRecord, 256> run_queue;
+  Tracer& tracer;
+  FifoRing<TaskRecord, 256> run_queue;    ///< in place of its key, which is `plain_key`, each has its id
   FifoRing<Resumption, 256> resumptions;  ///< the plain ones of this node that it has woken
   Tally tally;
   Badge badge;
@@ -214,13 +223,18 @@ class Worker : public ForkContext {
   [[nodiscard]] bool may_steal(const Worker& victim, const Lineage& tag) const noexcept {
     return &victim.node == &node || !tag.bound();
   }
-  void count_steal(const Node& from) noexcept { (&from == &node ? tally.steals_local : tally.steals_remote).bump(); }
+  void count_steal(const Node& from) noexcept {
+    if (&from != &node) tally.steals_from[from.index].bump();
+    (&from == &node ? tally.steals_local : tally.steals_remote).bump();
+  }
+  [[nodiscard]] Key run_queue_key() const noexcept { return run_queue.empty() ? no_key : plain_key; }
   [[nodiscard]] Nanos spin_budget(Nanos wanted) const noexcept;
 
   /// Runs or evicts a claimed task, and ends it. One task's end is the next one's start, which halves the readings of
   /// the clock: `now` is one that is still fresh, or `never`, both before and after.
   void start(TaskRecord& task, TimePoint& now) noexcept;
   void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
+  void count_ending(TaskRecord& task, const Outcome& outcome) noexcept;
   void conclude(TaskRecord& task, Outcome outcome) noexcept;
   void start_coroutine(Node& home, TaskRecord& task, TimePoint now) noexcept;
   void retire(TaskRecord& task) noexcept;
@@ -269,8 +283,32 @@ class Worker : public ForkContext {
 /// Puts a frame on a worker's stack for its lifetime.
 class Worker::Nested {
  public:
-  Nested(Worker& worker, TaskRecord& task, const ForkLatch* fork, const Lineage* parent) noexcept
-      : worker_(worker), outer_(worker.lineage) {
+  /// For a task, or a slice of one.
+  Nested(Worker& worker, TaskRecord& task, Stay stay) noexcept : Nested(worker, task, nullptr, worker.lineage, stay) {}
+  /// For a stolen child.
+  Nested(Worker& worker, const ForkLatch* fork, const Lineage* parent) noexcept
+      : Nested(worker, *Frame::of(parent)->task, fork, parent, Stay::child) {}
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() {
+    const Frame& frame = worker_.frames_[--worker_.depth_];
+    if (traced_from_ != not_traced) [[unlikely]] {
+      worker_.tracer.note_stay(worker_, *frame.task, stay_, traced_from_, frame.ending);
+    }
+    worker_.lineage = outer_;
+    worker_.attend_to(outer_ != nullptr ? Frame::of(outer_)->task : nullptr);
+    if (worker_.depth_ > 0) worker_.frames_[worker_.depth_ - 1].covered.store(0, relaxed);
+  }
+
+ private:
+  static constexpr Ticks not_traced = ~Ticks{0};
+
+  Nested(Worker& worker, TaskRecord& task, const ForkLatch* fork, const Lineage* parent, Stay stay) noexcept
+      : worker_(worker), outer_(worker.lineage), stay_(stay) {
+    if (worker.depth_ > 0) {
+      Frame& beneath = worker.frames_[worker.depth_ - 1];
+      beneath.covered.store(id_of(*beneath.task), relaxed);
+    }
     Frame& frame = worker.frames_[worker.depth_++];
     frame.assign(fork, parent, task.bound(), rank_of(running_key(task)));
     frame.task = &task;
@@ -278,18 +316,16 @@ class Worker::Nested {
     frame.level = outer_ == nullptr ? 0 : Frame::of(outer_)->level + static_cast<std::size_t>(fork == nullptr);
     worker.lineage = &frame;
     worker.attend_to(&task);
-  }
-  Nested(const Nested&) = delete;
-  Nested& operator=(const Nested&) = delete;
-  ~Nested() {
-    --worker_.depth_;
-    worker_.lineage = outer_;
-    worker_.attend_to(outer_ != nullptr ? Frame::of(outer_)->task : nullptr);
+    if (worker.tracer.is_on()) [[unlikely]] {
+      frame.ending.reset();
+      traced_from_ = worker.tracer.ticks();
+    }
   }
 
- private:
   Worker& worker_;
   const Lineage* outer_;
+  const Stay stay_;
+  Ticks traced_from_ = not_traced;
 };
 
 template <typename Wanted>

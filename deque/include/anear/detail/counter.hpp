@@ -1,4 +1,4 @@
-// A count that one thread raises and any may read.
+// Counts that one thread at a time changes, and any may read.
 #pragma once
 
 #include <anear/detail/sync.hpp>
@@ -13,6 +13,17 @@ class Counter {
 
  private:
   Atomic<std::uint64_t> value_{0};
+};
+
+/// A size that is changed under a lock, and that may be read without. It orders nothing.
+class Gauge {
+ public:
+  void operator++() noexcept { value_.store(read() + 1, relaxed); }
+  void operator--() noexcept { value_.store(read() - 1, relaxed); }
+  [[nodiscard]] std::size_t read() const noexcept { return value_.load(relaxed); }
+
+ private:
+  Atomic<std::size_t> value_{0};
 };
 
 }  // namespace anear::detail

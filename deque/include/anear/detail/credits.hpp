@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace anear::detail {
@@ -55,6 +56,11 @@ class Credits {
     return total;
   }
 
+  /// The same for one node, without a lock. Nothing while that is lending.
+  [[nodiscard]] std::optional<std::uint64_t> peek_spent(std::size_t node) const noexcept {
+    return accounts_[node].peek_spent();
+  }
+
  private:
   /// Two counters that only rise, so that takers and givers each write to a cache line of their own.
   class Account {
@@ -84,8 +90,11 @@ class Credits {
       if (free() == 0) return 0;
       const std::lock_guard lock(lending_);
       while (const std::uint64_t count = std::min(most, (free() + 1) / 2)) {
-        if (take(count) == no_ticket) continue;
-        lent_ += count;
+        const std::uint64_t lent = lent_.load(relaxed);
+        lent_.store(lent + 1, seq_cst);  // this and the next pair with `peek_spent`
+        const bool is_taken = take(count) != no_ticket;
+        lent_.store(is_taken ? lent + 2 * count : lent, seq_cst);
+        if (!is_taken) continue;
         borrower.put(count);
         return count;
       }
@@ -94,14 +103,21 @@ class Credits {
 
     [[nodiscard]] std::uint64_t spent() const noexcept {
       const std::lock_guard lock(lending_);
-      return taken_.load(seq_cst) - lent_;  // mirrors the exchange in `take`
+      return taken_.load(seq_cst) - lent_.load(relaxed) / 2;  // mirrors the exchange in `take`
+    }
+
+    [[nodiscard]] std::optional<std::uint64_t> peek_spent() const noexcept {
+      const std::uint64_t lent = lent_.load(seq_cst);  // all three pair with `lend`
+      const std::uint64_t taken = taken_.load(seq_cst);
+      if (lent % 2 != 0 || lent_.load(seq_cst) != lent) return std::nullopt;
+      return taken - lent / 2;
     }
 
    private:
     alignas(apart) Atomic<std::uint64_t> taken_{0};
     Atomic<std::uint64_t> known_put_{0};  // an old value of `put_`
     mutable Mutex lending_;
-    std::uint64_t lent_ = 0;
+    Atomic<std::uint64_t> lent_{0};  // twice what it has lent, and one more during a loan
     alignas(apart) Atomic<std::uint64_t> put_{0};
   };
 

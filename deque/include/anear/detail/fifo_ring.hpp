@@ -5,6 +5,7 @@
 #include <anear/detail/head_key.hpp>
 #include <anear/detail/sync.hpp>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -63,6 +64,14 @@ class FifoRing {
   [[nodiscard]] std::uint64_t front_key() const noexcept {
     const std::uint64_t head = head_.load(acquire);  // as in `pop_if`
     return head < tail_.load(seq_cst) ? cells_[head % Capacity].key.load(relaxed) : no_key;
+  }
+
+  /// Visits the keys from the oldest on. Of a ring that is in use, it is only a rough picture.
+  template <typename Visit>
+  void visit_keys(Visit visit) const {
+    const std::uint64_t head = head_.load(acquire);  // both as in `pop_if`
+    const std::uint64_t tail = std::min(tail_.load(seq_cst), head + Capacity);
+    for (std::uint64_t at = head; at < tail; ++at) visit(cells_[at % Capacity].key.load(relaxed));
   }
 
   /// As `pop`, and calls `foresee(address)` for the item a few places on, if there is one, so that it can be

@@ -21,6 +21,8 @@ class Listener : public Ring {
  public:
   /// Called under the lock of the scope, so it runs none of the user's code.
   virtual void interrupt(Errc reason) noexcept = 0;
+  /// What it waits for, such as "a timer", or null. Under the same lock.
+  [[nodiscard]] virtual const char* subject() noexcept = 0;
 
  protected:
   ~Listener() = default;
@@ -33,6 +35,8 @@ struct StopScope {
 
   /// The first reason stands.
   void stop(Errc why) noexcept;
+  /// That of its oldest await, or null.
+  [[nodiscard]] const char* subject_of_wait() noexcept;
 
   TaskRecord& task;
   const bool hears_task;

@@ -135,6 +135,7 @@ class InnerScope final : public StopScope, private Listener {
 
  private:
   void interrupt(Errc why) noexcept override { stop(why); }
+  const char* subject() noexcept override { return subject_of_wait(); }
 
   StopScope& outer_;
   const Kind kind_;

@@ -121,6 +121,8 @@ struct alignas(slot_size) TaskRecord {
     bool drops_on_miss : 1;
     bool cost_declared : 1;
     bool from_reserve : 1;  ///< its credit is one of `critical_reserve`
+    Priority priority : 2;  ///< as it was asked for
+    std::uint8_t sample;    ///< zero, or else its times stand for 2 to the power of one less than this
 
     [[nodiscard]] Demand demand() const noexcept {
       return {TimePoint(Nanos(deadline)), {mean_cost, tail_cost}, cost_declared};
@@ -138,6 +140,7 @@ struct alignas(slot_size) TaskRecord {
     return type->has_future || form == Form::extras || form == Form::deferred;
   }
   [[nodiscard]] Key key() const noexcept { return has_terms() ? terms.key : plain_key; }
+  [[nodiscard]] Priority priority() const noexcept { return has_terms() ? terms.priority : Priority::normal; }
   [[nodiscard]] bool from_reserve() const noexcept { return has_terms() && terms.from_reserve; }
   [[nodiscard]] bool bound() const noexcept { return placement == Placement::bound; }
   [[nodiscard]] Demand demand() const noexcept { return has_terms() ? terms.demand() : Demand{}; }

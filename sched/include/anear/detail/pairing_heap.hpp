@@ -39,7 +39,24 @@ class PairingHeap {
     item.previous = nullptr;
   }
 
+  /// Any item that is `wanted`, or null.
+  template <typename Wanted>
+  [[nodiscard]] Item* find(Wanted wanted) const {
+    for (Item* item = root_; item != nullptr; item = item->child != nullptr ? item->child : after_subtree(item)) {
+      if (wanted(*item)) return item;
+    }
+    return nullptr;
+  }
+
  private:
+  Item* after_subtree(Item* item) const noexcept {
+    while (item != root_ && item->next == nullptr) {
+      while (item->previous->child != item) item = item->previous;
+      item = item->previous;
+    }
+    return item->next;
+  }
+
   void set_root(Item* root) noexcept {
     root_ = root;
     if (root == nullptr) return;

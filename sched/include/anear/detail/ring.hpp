@@ -19,6 +19,15 @@ class Ring {
 
   [[nodiscard]] Ring& following() const noexcept { return *next_; }
 
+  /// For a head: the first item that is `wanted`, or null.
+  template <typename Item, typename Wanted>
+  [[nodiscard]] Item* find(Wanted wanted) const {
+    for (Ring* link = next_; link != this; link = link->next_) {
+      if (wanted(static_cast<Item&>(*link))) return static_cast<Item*>(link);
+    }
+    return nullptr;
+  }
+
   /// Takes the place just before `other`.
   void insert_before(Ring& other) noexcept {
     next_ = &other;

@@ -85,6 +85,16 @@ class TimerWheel {
     return timer;
   }
 
+  /// Any timer that is `wanted`, or null.
+  template <typename Wanted>
+  TimerLink* find(Wanted wanted) {
+    close_gap();
+    for (const Bucket& bucket : buckets_) {
+      if (auto* timer = bucket.timers.template find<TimerLink>(wanted)) return timer;
+    }
+    return endless_timers_.find<TimerLink>(wanted);
+  }
+
  private:
   /// A time without a sign.
   using Position = std::uint64_t;

@@ -1,0 +1,176 @@
+#include "telemetry/tracer.hpp"
+
+#include "core/core.hpp"
+
+#include <cstring>
+#include <fstream>
+
+namespace anear::detail {
+namespace {
+
+/// The last word of an entry. A stay is followed by its name, in as many entries as that needs.
+struct TraceTag {
+  enum class Kind : std::uint8_t { submission, stay, name };
+  static constexpr std::uint16_t outside = UINT16_MAX;
+
+  Kind kind;
+  Stay stay : 2;
+  Priority priority : 2;
+  bool has_ended : 1;
+  std::uint8_t unused : 3;
+  Ending ending;
+  std::uint8_t name_length;
+  std::uint16_t node;
+  std::uint16_t worker;
+};
+
+constexpr std::size_t name_bytes_per_entry = 4 * sizeof(std::uint64_t);
+
+std::uint64_t entries_for_name(std::size_t length) noexcept {
+  return (length + name_bytes_per_entry - 1) / name_bytes_per_entry;
+}
+
+TraceTag tag_for(TraceTag::Kind kind, const Node& node, const Worker* worker) noexcept {
+  TraceTag tag{};
+  tag.kind = kind;
+  tag.node = static_cast<std::uint16_t>(node.index);
+  tag.worker = worker != nullptr ? static_cast<std::uint16_t>(worker->index) : TraceTag::outside;
+  return tag;
+}
+
+/// The kernel makes it the clock source only if it runs evenly, and in step on every CPU.
+bool kernel_trusts_counter() {
+  std::string source;
+  std::ifstream("/sys/devices/system/clocksource/clocksource0/current_clocksource") >> source;
+  return source == "tsc";
+}
+
+std::string read_name(const TraceRing<5>& ring, std::uint64_t position, std::size_t length) {
+  std::string name;
+  while (name.size() < length) {
+    const std::optional entry = ring.read(++position);
+    if (!entry) break;
+    name.append(reinterpret_cast<const char*>(entry->data()), std::min(length - name.size(), name_bytes_per_entry));
+  }
+  return name;
+}
+
+}  // namespace
+
+void Tracer::make_tracks() {
+  const std::size_t cells = std::bit_ceil(core_.options.trace_depth);
+  std::vector<std::unique_ptr<Track>> tracks;
+  const auto add = [&](const Node& node) {
+    Region memory = core_.memory.space()->place(cells * sizeof(Ring::Cell), node.number, PageSize::small);
+    auto* const first = reinterpret_cast<Ring::Cell*>(memory.bytes().data());
+    std::uninitialized_default_construct_n(first, cells);  // which spares the workers the page faults
+    tracks.emplace_back(new Track{std::move(memory), Ring({first, cells})});
+  };
+  for (const auto& worker : core_.workers) add(worker->node);
+  for (const auto& node : core_.nodes) add(*node);
+  uses_counter_ = !core_.options.clock && kernel_trusts_counter();
+  tracks_ = std::move(tracks);
+}
+
+void Tracer::start() {
+  const std::lock_guard lock(mutex_);
+  if (tracks_.empty()) make_tracks();
+  for (const auto& track : tracks_) track->from = track->ring.end();
+  started_ = moment();
+  is_on_.store(true, release);  // pairs with `is_on`
+}
+
+Ticks Tracer::ticks() const noexcept {
+#ifdef __x86_64__
+  if (uses_counter_) return __builtin_ia32_rdtsc();
+#endif
+  return static_cast<Ticks>(core_.now().time_since_epoch().count());
+}
+
+/// The closest of a few pairs, in case this thread is preempted between the two readings.
+Tracer::Moment Tracer::moment() const noexcept {
+  Moment best;
+  Ticks best_gap = ~Ticks{0};
+  for (int pair = 0; pair < 3; ++pair) {
+    const Ticks before = ticks();
+    const TimePoint time = core_.now();
+    if (const Ticks gap = ticks() - before; gap <= best_gap) {
+      best_gap = gap;
+      best = {before, time};
+    }
+  }
+  return best;
+}
+
+std::pair<Tracer::Ring*, std::uint64_t> Tracer::claim(const Node& node, const Worker* worker,
+                                                      std::uint64_t count) noexcept {
+  const bool has_own = worker != nullptr && !node.blocking;
+  Ring& ring = tracks_[has_own ? worker->index : core_.workers.size() + node.index]->ring;
+  return {&ring, has_own ? ring.claim_alone(count) : ring.claim(count)};
+}
+
+[[gnu::noinline]] void Tracer::note_submission(const TaskRecord& task, const Node& home, const Worker* from) noexcept {
+  const Node& node = from != nullptr ? from->node : home;
+  const auto tag = std::bit_cast<std::uint64_t>(tag_for(TraceTag::Kind::submission, node, from));
+  const auto [ring, position] = claim(node, from, 1);
+  ring->write(position, {ticks(), 0, reinterpret_cast<std::uintptr_t>(&task), 0, tag});
+}
+
+[[gnu::noinline]] void Tracer::note_stay(const Worker& worker, const TaskRecord& task, Stay stay, Ticks begin,
+                                         std::optional<Ending> ending) noexcept {
+  std::string_view name = text_of(name_slot(task));
+  TraceTag tag = tag_for(TraceTag::Kind::stay, worker.node, &worker);
+  tag.stay = stay;
+  tag.priority = task.priority();
+  tag.has_ended = ending.has_value();
+  tag.ending = ending.value_or(Ending());
+  tag.name_length = static_cast<std::uint8_t>(name.size());
+  auto [ring, position] = claim(worker.node, &worker, 1 + entries_for_name(name.size()));
+  ring->write(position, {begin, ticks() - begin, reinterpret_cast<std::uintptr_t>(&task), id_of(task),
+                         std::bit_cast<std::uint64_t>(tag)});
+  for (tag.kind = TraceTag::Kind::name; !name.empty();) {
+    Ring::Entry entry{0, 0, 0, 0, std::bit_cast<std::uint64_t>(tag)};
+    name.remove_prefix(name.copy(reinterpret_cast<char*>(entry.data()), name_bytes_per_entry));
+    ring->write(++position, entry);
+  }
+}
+
+Trace Tracer::read() const {
+  const std::lock_guard lock(mutex_);
+  const Moment now = moment();
+  const double nanoseconds_per_tick = uses_counter_ ? static_cast<double>((now.time - started_.time).count()) /
+                                                          static_cast<double>(now.ticks - started_.ticks)
+                                                    : 1;
+  const auto to_time = [&](Ticks span) {
+    return Nanos(
+        static_cast<std::int64_t>(static_cast<double>(static_cast<std::int64_t>(span)) * nanoseconds_per_tick));
+  };
+  Trace trace;
+  for (const auto& track : tracks_) {
+    const std::uint64_t end = track->ring.end();
+    const std::uint64_t first = end - std::min<std::uint64_t>(end - track->from, core_.options.trace_depth);
+    trace.overwritten += first - track->from;
+    for (std::uint64_t position = first; position < end; ++position) {
+      const std::optional entry = track->ring.read(position);
+      if (!entry) continue;
+      const auto [begin, length, address, id, last] = *entry;
+      const auto tag = std::bit_cast<TraceTag>(last);
+      const Nanos from = to_time(begin - started_.ticks);
+      if (tag.kind == TraceTag::Kind::name || from.count() < 0) continue;
+      trace.events.push_back(
+          {.stay = tag.kind == TraceTag::Kind::stay ? std::optional(Stay{tag.stay}) : std::nullopt,
+           .begin = from,
+           .length = to_time(begin + length - started_.ticks) - from,
+           .address = address,
+           .node = tag.node,
+           .worker = tag.worker != TraceTag::outside ? std::optional<std::size_t>(tag.worker) : std::nullopt,
+           .id = id,
+           .priority = tag.priority,
+           .ending = tag.has_ended ? std::optional(tag.ending) : std::nullopt,
+           .name = read_name(track->ring, position, tag.name_length)});
+    }
+  }
+  return trace;
+}
+
+}  // namespace anear::detail
