@@ -59,6 +59,14 @@ if(anear_prometheus_core_FOUND)
   target_link_libraries(anear_prometheus PUBLIC anear PkgConfig::anear_prometheus_core)
 endif()
 
+# Gives one of our own programs its --metrics-port, where prometheus-cpp is installed.
+function(link_metrics_server program)
+  if(TARGET anear::prometheus AND anear_prometheus_pull_FOUND)
+    target_link_libraries(${program} PRIVATE anear::prometheus PkgConfig::anear_prometheus_pull)
+    target_compile_definitions(${program} PRIVATE ANEAR_WITH_PROMETHEUS)
+  endif()
+endfunction()
+
 include(tools/cmake/anear-jemalloc.cmake)
 # What our own programs link. A sanitizer must be the process's malloc itself.
 if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_DEBUG}" MATCHES "-fsanitize")

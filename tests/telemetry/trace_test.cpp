@@ -141,7 +141,7 @@ TEST(Trace, CanBeSwitchedAndReadWhileTasksRun) {
     runtime.stop_trace();
     for (const Json& slice : Exported(runtime).where("ph", "X")) {
       ASSERT_THAT(slice["name"].get<std::string>(),
-                  testing::AnyOf("submit", testing::StartsWith("a name that"), "task"));
+                  testing::AnyOf("submit", "a name that takes two entries of a ring", "task"));
     }
   }
 }

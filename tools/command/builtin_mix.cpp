@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t orders = 100'000;
 constexpr std::int64_t report_rows = 4'000;
-constexpr const char* title = "the built-in database mix";
+constexpr const char* builtin_title = "the built-in database mix";
 
 }  // namespace
 
@@ -35,7 +35,7 @@ BuiltinDatabase::BuiltinDatabase() {
   std::ofstream(database_).close();
   const auto execute = [this](const char* statement, const std::vector<std::int64_t>& values) {
     const SqlBody body{database_, statement, std::vector<SqlBody::Range>(values.size()), true};
-    SqlStatement(body, title).run(values);
+    SqlStatement(body, builtin_title).run(values);
   };
   execute("CREATE TABLE orders(id INTEGER PRIMARY KEY, customer INTEGER, amount REAL, note TEXT)", {});
   execute(
@@ -56,8 +56,9 @@ Workload builtin_mix(const std::filesystem::path& database) {
                    std::to_string(report_rows),
       .parameters = {{1, orders - report_rows}},
       .cost = CpuBody{1300us, Distribution::lognormal, 0.1}};
-  return {title,
-          {{"lookup", 97, Priority::high, 2ms, lookup, title}, {"report", 3, Priority::low, 50ms, report, title}}};
+  return {builtin_title,
+          {{"lookup", 97, Priority::high, 2ms, lookup, builtin_title},
+           {"report", 3, Priority::low, 50ms, report, builtin_title}}};
 }
 
 }  // namespace anear::command

@@ -36,11 +36,39 @@ struct RunArguments {
   std::uint64_t seed = 1;
   bool dry_run = false;
   bool json = false;
+  std::optional<std::string> report;
+  std::optional<std::string> baseline;
+  std::optional<std::string> trace;
+  std::optional<double> dump_every;
+  std::optional<std::uint16_t> metrics_port;
+  std::string metrics_host = "127.0.0.1";
+};
+
+struct BaselineArguments {
+  std::optional<std::string> json;
+  std::optional<std::string> report;
+  std::optional<double> seconds;
+  std::optional<std::string> from;
+  bool dry_run = false;
+};
+
+struct CompareArguments {
+  std::string old_file;
+  std::string new_file;
+  double tolerance = 10;  ///< in percent
+};
+
+struct DoctorArguments {
+  std::string root = "/";
+  bool json = false;
 };
 
 int show_topology(const TopologyArguments& arguments);
 int run_workload(const RunArguments& arguments);
 int simulate_workload(const RunArguments& arguments);
+int take_baseline(const BaselineArguments& arguments);
+int compare_baselines(const CompareArguments& arguments);
+int examine_host(const DoctorArguments& arguments);
 
 inline std::string count_of(std::size_t count, const char* noun) {
   return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");

@@ -1,13 +1,13 @@
 #include "experiment.hpp"
 
 #include "interrupt.hpp"
+#include "report/reports.hpp"
 
 #include <fmt/core.h>
 
 namespace anear::command {
 namespace {
 
-constexpr int interrupted_status = 128 + SIGINT;
 constexpr std::size_t most_loads = 64;
 
 Seconds length_of_replay(const Workload& workload, const RunResult& run, Seconds most) {
@@ -65,10 +65,11 @@ std::string label_of(const RunResult& run) {
   return fmt::format("load {:.4g}x, {}", run.load, run.order == Order::fifo ? "fifo" : "anear");
 }
 
-int conclude(const Workload& workload, Results& results, const RunArguments& arguments) {
+int conclude(const Workload& workload, Results& results, const RunArguments& arguments, const OutputFile& report) {
   results.dry_run = arguments.dry_run;
   results.interrupted = interrupted;
   (arguments.json ? print_json : print_table)(workload, results);
+  if (!results.runs.empty()) report.write([&](std::ostream& out) { out << run_report(workload, results); });
   return results.interrupted ? interrupted_status : 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands.hpp"
+#include "output_file.hpp"
 #include "results.hpp"
 
 namespace anear::command {
@@ -18,7 +19,7 @@ std::vector<RunResult> plan_runs(const Workload& workload, const RunArguments& a
 
 std::string label_of(const RunResult& run);
 
-/// Prints the results, and returns the exit status.
-int conclude(const Workload& workload, Results& results, const RunArguments& arguments);
+/// Prints the results, writes the report, and returns the exit status.
+int conclude(const Workload& workload, Results& results, const RunArguments& arguments, const OutputFile& report);
 
 }  // namespace anear::command

@@ -8,6 +8,8 @@ namespace anear::command {
 
 inline constinit std::atomic<bool> interrupted{false};  // NOLINT(*-avoid-non-const-global-variables): for a signal
 
+inline constexpr int interrupted_status = 128 + SIGINT;
+
 /// The first SIGINT or SIGTERM sets `interrupted`. A second one ends the program.
 inline void catch_interrupts() {
   struct sigaction action{};

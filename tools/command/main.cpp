@@ -38,9 +38,13 @@ void add_workers(CLI::App& command, std::optional<std::size_t>& workers, const s
       ->check(within<std::size_t>(1, 4096));
 }
 
-void add_machine(CLI::App& command, std::optional<std::string>& from) {
-  command.add_option("--from", from, "Another machine: an hwloc XML file, or text such as 'node:2 core:4 pu:2'")
+CLI::Option* add_machine(CLI::App& command, std::optional<std::string>& from) {
+  return command.add_option("--from", from, "Another machine: an hwloc XML file, or text such as 'node:2 core:4 pu:2'")
       ->type_name("XML_FILE|SYNTHETIC");
+}
+
+CLI::Option* add_report(CLI::App& command, std::optional<std::string>& report) {
+  return command.add_option("--report", report, "Write one self-contained HTML page")->type_name("FILE.html");
 }
 
 void add_run_options(CLI::App& command, RunArguments& run, const std::string& default_seconds) {
@@ -64,8 +68,61 @@ void add_run_options(CLI::App& command, RunArguments& run, const std::string& de
   command.add_option_function<std::string>("--seed", read_seed, "One seed gives the same arrivals (default: 1)")
       ->type_name("N")
       ->check(within<std::uint64_t>(0, UINT64_MAX));
-  command.add_flag("--dry-run", run.dry_run, "Check the input and show the plan");
+  command.add_flag("--dry-run", run.dry_run, "Check the input and show the plan")
+      ->excludes(add_report(command, run.report));
   command.add_flag("--json", run.json, "Print JSON");
+}
+
+void add_watch_options(CLI::App& command, RunArguments& run) {
+  const auto read_port = [&run](const std::string& text) {
+    run.metrics_port = static_cast<std::uint16_t>(std::stoi(text));
+  };
+  CLI::Option* port = command
+                          .add_option_function<std::string>("--metrics-port", read_port,
+                                                            "Serve /metrics for Prometheus; 0 picks a free port")
+                          ->type_name("PORT")
+                          ->check(within(0, 65'535));
+  command.add_option("--metrics-host", run.metrics_host, "The address for that (default: 127.0.0.1)")
+      ->type_name("ADDRESS")
+      ->needs(port);
+  command.add_option("--trace", run.trace, "Write the end of the last run under anear's order, for Perfetto")
+      ->type_name("FILE.json")
+      ->excludes("--dry-run");
+  command.add_option("--dump-every", run.dump_every, "Print the state of the runtime to stderr, every so many seconds")
+      ->type_name("S")
+      ->check(within(0.01, 86'400.0));
+}
+
+CLI::App* add_baseline(CLI::App& app, BaselineArguments& baseline) {
+  CLI::App* command = app.add_subcommand("baseline", "Measure the latencies, bandwidths and jitter of this machine");
+  CLI::Option* json =
+      command->add_option("--json", baseline.json, "Write the figures, for compare and simulate")->type_name("FILE");
+  CLI::Option* report = add_report(*command, baseline.report);
+  command->add_option("--seconds", baseline.seconds, "The whole time (default: 38 and one for each core, at most 240)")
+      ->type_name("S")
+      ->check(within(0.5, 86'400.0));
+  CLI::Option* dry_run =
+      command->add_flag("--dry-run", baseline.dry_run, "List what would be measured")->excludes(json, report);
+  add_machine(*command, baseline.from)->needs(dry_run);
+  return command;
+}
+
+CLI::App* add_compare(CLI::App& app, CompareArguments& compare) {
+  CLI::App* command = app.add_subcommand("compare", "Exit with 1 if a baseline is worse than an earlier one");
+  command->add_option("old", compare.old_file, "The earlier baseline")->type_name("FILE")->required();
+  command->add_option("new", compare.new_file, "The later one")->type_name("FILE")->required();
+  command->add_option("--tolerance", compare.tolerance, "A change of up to this never counts (default: 10)")
+      ->type_name("PERCENT")
+      ->check(within(0.0, 1000.0));
+  return command;
+}
+
+CLI::App* add_doctor(CLI::App& app, DoctorArguments& doctor) {
+  CLI::App* command =
+      app.add_subcommand("doctor", "Name what will hurt on this host, and exit with 3 if anything will");
+  command->add_option("--root", doctor.root, "Read proc and sys in this folder")->type_name("FOLDER");
+  command->add_flag("--json", doctor.json, "Print JSON");
+  return command;
 }
 
 int dispatch(int argc, char** argv) {
@@ -77,11 +134,14 @@ int dispatch(int argc, char** argv) {
   CLI::App* runs = app.add_subcommand("run", "Serve a workload under rising load, beside a plain FIFO");
   add_run_options(*runs, run, "20, or the whole recording");
   add_workers(*runs, run.workers, "one on each core but the one that makes the arrivals");
+  add_watch_options(*runs, run);
 
   CLI::App* simulates = app.add_subcommand("simulate", "The same in virtual time, on any machine");
   add_run_options(*simulates, run, "enough for steady figures, or the whole recording");
   add_machine(*simulates, run.from);
   add_workers(*simulates, run.workers, "as for `run`, or one on each core with --from");
+  simulates->add_option("--baseline", run.baseline, "Take the costs from a file of `anear baseline`")
+      ->type_name("FILE");
 
   TopologyArguments topology;
   CLI::App* shows = app.add_subcommand("topology", "Show the machine, its limits, and where the workers go");
@@ -90,6 +150,13 @@ int dispatch(int argc, char** argv) {
   shows->add_option("--cpus", topology.cpus, "Confine the workers to a list such as 2-7,10")->type_name("LIST");
   shows->add_flag("--smt", topology.smt, "One worker on each hardware thread");
   shows->add_flag("--json", topology.json, "Print JSON");
+
+  BaselineArguments baseline;
+  const CLI::App* surveys = add_baseline(app, baseline);
+  CompareArguments compare;
+  const CLI::App* compares = add_compare(app, compare);
+  DoctorArguments doctor;
+  const CLI::App* examines = add_doctor(app, doctor);
 
   try {
     app.parse(argc, argv);
@@ -103,7 +170,10 @@ int dispatch(int argc, char** argv) {
   if (runs->parsed()) return run_workload(run);
   if (simulates->parsed()) return simulate_workload(run);
   if (shows->parsed()) return show_topology(topology);
-  throw BadInput("no command was given: use `anear run`, `anear simulate` or `anear topology`, or see `anear --help`");
+  if (surveys->parsed()) return take_baseline(baseline);
+  if (compares->parsed()) return compare_baselines(compare);
+  if (examines->parsed()) return examine_host(doctor);
+  throw BadInput("no command was given: use `anear run`, or see `anear --help` for the others");
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ class Run {
     for (std::size_t index = 0; index < classes_.size(); ++index) class_named_[classes_[index].name] = index;
   }
 
-  void serve(std::uint64_t seed) {
+  void serve(Watch& watch, std::uint64_t seed) {
     const Plan plan = rig_.plan();
     has_nodes_ =
         std::ranges::any_of(plan.workers, [&](const auto& worker) { return worker.node != plan.workers[0].node; });
@@ -42,11 +42,14 @@ class Run {
       readers_.push_back(reads != nullptr ? runtime.group({.max_running = reads->depth * workers_.size()}).value()
                                           : Group());
     }
-    start_ = SteadyClock::now();
-    generate(runtime, arrivals);
-    arrivals_ended_ = true;
-    runtime.shutdown().value();
-    result_.stats = runtime.stats();
+    watch.during(runtime, !is_fifo(), [&] {
+      start_ = SteadyClock::now();
+      generate(runtime, arrivals);
+      arrivals_ended_ = true;
+      runtime.shutdown().value();
+      result_.stats = runtime.stats();
+    });
+    for (const WorkerStats& worker : result_.stats.by_worker) result_.utilisation.push_back(worker.utilisation);
   }
 
   void sum_up() {
@@ -184,9 +187,9 @@ class Run {
 
 }  // namespace
 
-void offer_load(Rig& rig, const Results& setting, RunResult& run) {
+void offer_load(Rig& rig, Watch& watch, const Results& setting, RunResult& run) {
   Run offered(rig, setting.mean_costs, run);
-  offered.serve(setting.seed);
+  offered.serve(watch, setting.seed);
   rig.rethrow_failure();
   offered.sum_up();
 }

@@ -3,7 +3,7 @@
 
 #include "commands.hpp"
 #include "machine_text.hpp"
-#include "simulator/cost_model.hpp"
+#include "time_text.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -17,13 +17,6 @@ Json or_null(const std::optional<T>& value) {
 }
 
 double microseconds(Seconds time) { return time.count() * 1e6; }
-
-std::string as_time(std::optional<double> micros) {
-  if (!micros) return "-";
-  if (*micros < 999.5) return fmt::format("{:.3g} us", *micros);
-  if (*micros < 999'500) return fmt::format("{:.3g} ms", *micros / 1e3);
-  return *micros < 999.5e6 ? fmt::format("{:.3g} s", *micros / 1e6) : fmt::format("{:.0f} s", *micros / 1e6);
-}
 
 /// Nothing if there were none.
 std::optional<double> local_share(std::uint64_t local, std::uint64_t remote) {
@@ -121,7 +114,7 @@ void print_dry_run(const Results& results) {
   for (const RunResult& run : results.runs) {
     if (run.order != Order::fifo) fmt::print("  {}\n", title_of(run));
   }
-  if (results.simulated) fmt::print("\n{}", simulator::describe_cost_model());
+  if (results.simulated) fmt::print("\n{}", results.cost_model);
   fmt::print("\n");
   print_plan(results.topology, results.plan);
   fmt::print("\nDry run: the input is in order, and nothing was run.\n");

@@ -93,6 +93,7 @@ struct RunResult {
   Histogram generator_lag{};
   std::vector<Outcomes> classes{};
   Stats stats{};
+  std::vector<double> utilisation{};  ///< by worker
 
   /// Once every task has its fate.
   void close(std::span<const Seconds> mean_costs, std::size_t workers, Seconds last_on_time) {
@@ -123,6 +124,7 @@ struct Results {
   std::optional<double> capacity{};         ///< tasks a second
   std::vector<Seconds> mean_costs{};        ///< by class
   std::vector<RunResult> runs{};            ///< in a dry run, as planned. Without a capacity, a load or a rate is zero
+  std::string cost_model{};                 ///< of a simulation, in words
   bool simulated = false;
   bool dry_run = false;
   bool interrupted = false;

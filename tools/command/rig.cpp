@@ -1,26 +1,16 @@
 #include "rig.hpp"
 
+#include "affinity.hpp"
 #include "arrivals.hpp"
 #include "interrupt.hpp"
 
 #include <anear/anear.hpp>
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <set>
 
 namespace anear::command {
-namespace {
-
-bool move_to(unsigned cpu) {
-  std::vector<cpu_set_t> mask(cpu / CPU_SETSIZE + 1);
-  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
-  CPU_SET_S(cpu, bytes, mask.data());
-  return sched_setaffinity(0, bytes, mask.data()) == 0;
-}
-
-}  // namespace
 
 std::size_t default_workers(const Topology& topology) {
   return std::max<std::size_t>(topology.plan().workers.size() - 1, 1);

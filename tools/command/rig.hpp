@@ -3,6 +3,7 @@
 
 #include "bodies.hpp"
 #include "results.hpp"
+#include "watch.hpp"
 
 #include <anear/options.hpp>
 
@@ -53,6 +54,6 @@ class Rig {
 Seconds measure_cost(Rig& rig, std::size_t task_class, Seconds duration);
 
 /// Offers arrivals at `run.rate` for `run.arrivals_for`, under `run.order`, and fills in the rest of `run`.
-void offer_load(Rig& rig, const Results& setting, RunResult& run);
+void offer_load(Rig& rig, Watch& watch, const Results& setting, RunResult& run);
 
 }  // namespace anear::command

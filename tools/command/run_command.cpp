@@ -21,12 +21,12 @@ void measure_capacity(Rig& rig, Seconds duration, Results& results) {
 
 void take_recorded_capacity(const Workload& workload, Results& results) {
   for (const TaskClass& task_class : workload.classes) {
-    results.mean_costs.emplace_back(std::get<CpuBody>(task_class.body).mean + simulator::dispatch_time);
+    results.mean_costs.emplace_back(std::get<CpuBody>(task_class.body).mean + simulator::CostModel().dispatch);
   }
   results.derive_capacity(workload);
 }
 
-Results measure(const Workload& workload, const Topology& topology, const RunArguments& arguments) {
+Results measure(const Workload& workload, const Topology& topology, const RunArguments& arguments, Watch& watch) {
   ProgressBar progress;  // first, so that its thread does not inherit the generator's core
   Rig rig(workload, topology, arguments.workers, arguments.dry_run);
   Results results{
@@ -52,7 +52,7 @@ Results measure(const Workload& workload, const Topology& topology, const RunArg
   for (RunResult& run : runs) {
     if (interrupted) break;
     progress.show(label_of(run));
-    offer_load(rig, results, run);
+    offer_load(rig, watch, results, run);
     results.runs.push_back(std::move(run));
   }
   return results;
@@ -64,10 +64,14 @@ int run_workload(const RunArguments& arguments) {
   const Topology topology = Topology::discover();
   std::optional<BuiltinDatabase> database;
   std::optional<Workload> workload = read_input(arguments, topology);
+  const OutputFile report(arguments.report, "--report");
+  Watch watch(arguments);
   catch_interrupts();
   if (!workload) workload = builtin_mix(database.emplace().path());
-  Results results = measure(*workload, topology, arguments);
-  return conclude(*workload, results, arguments);
+  Results results = measure(*workload, topology, arguments, watch);
+  const int status = conclude(*workload, results, arguments, report);
+  watch.finish();
+  return status;
 }
 
 }  // namespace anear::command

@@ -54,7 +54,11 @@ int simulate_workload(const RunArguments& arguments) {
   Results results{
       .topology = topology, .plan = plan_workers(topology, arguments), .seed = arguments.seed, .simulated = true};
   const Workload workload = read_input(arguments, topology).value_or(builtin_mix());
-  const simulator::Machine machine(topology, results.plan);
+  const OutputFile report(arguments.report, "--report");
+  simulator::CostModel costs;
+  if (arguments.baseline) costs.take_from_baseline(*arguments.baseline, results.plan);
+  results.cost_model = costs.describe();
+  const simulator::Machine machine(topology, results.plan, costs);
   for (const TaskClass& task_class : workload.classes) results.mean_costs.push_back(machine.mean_cost(task_class));
   results.derive_capacity(workload);
 
@@ -70,7 +74,7 @@ int simulate_workload(const RunArguments& arguments) {
   }
   catch_interrupts();
   if (!arguments.dry_run) simulate_runs(workload, machine, arrivals, results);
-  return conclude(workload, results, arguments);
+  return conclude(workload, results, arguments, report);
 }
 
 }  // namespace anear::command

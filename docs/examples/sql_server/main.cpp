@@ -1,4 +1,5 @@
 // A database server on anear and SQLite that speaks the Redis protocol. docs/tutorial.md walks through it.
+#include "metrics.hpp"
 #include "server.hpp"
 
 #include <sys/resource.h>
@@ -14,6 +15,8 @@ struct Settings {
   std::string file;
   std::string host = "127.0.0.1";
   std::uint16_t port = 6399;
+  std::string metrics_host = "127.0.0.1";
+  std::optional<std::uint16_t> metrics_port;
   std::optional<std::size_t> workers;
   std::size_t queue_depth = 4096;
   std::size_t connections = 10'000;
@@ -32,6 +35,8 @@ void declare_options(CLI::App& app, Settings& settings) {
   app.add_option("file", settings.file, "The SQLite file. It is made if it does not exist")->required();
   app.add_option("--host", settings.host, "The address to listen on. There is no password");
   app.add_option("--port", settings.port, "0 picks a free one")->check(CLI::Range(0, 65'535));
+  app.add_option("--metrics-host", settings.metrics_host, "The address for Prometheus");
+  app.add_option("--metrics-port", settings.metrics_port, "Serve /metrics here")->check(CLI::Range(0, 65'535));
   app.add_option("--workers", settings.workers, "The default is one for each core")->check(CLI::Range(1, 4096));
   app.add_option("--queue-depth", settings.queue_depth, "Queries that may wait")->check(CLI::Range(1, 1'000'000));
   app.add_option("--max-connections", settings.connections, "Clients at once")->check(CLI::Range(1, 1'000'000));
@@ -73,10 +78,15 @@ int serve(const Settings& settings) {
   const std::string where = listener->address()->text();
 
   anear::Runtime runtime(runtime_options(settings));
+  std::optional<Metrics> metrics;
+  if (settings.metrics_port)
+    metrics.emplace(runtime, anear::io::Address::tcp(settings.metrics_host, *settings.metrics_port));
   Commands commands(runtime, settings.file, settings.deadline);
   Server server(runtime, commands, settings.limits);
   server.start(std::move(*listener));
-  std::cout << "listening on " << where << '\n' << std::flush;
+  std::cout << "listening on " << where << '\n';
+  if (metrics) std::cout << "metrics on port " << metrics->port() << '\n';
+  std::cout << std::flush;
 
   int signal = 0;
   sigwait(&stops, &signal);

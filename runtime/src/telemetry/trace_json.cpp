@@ -24,17 +24,22 @@ class TraceWriter {
     for (const auto& worker : core_.workers) name_track(worker->node.index, worker->index);
     // The events of one record are then side by side, and a start follows its submission.
     std::ranges::stable_sort(trace.events, {}, [](const TraceEvent& event) {
-      return std::tuple(event.address, event.begin, event.stay.has_value());
+      return std::tuple(event.address, event.begin + event.length, event.stay.has_value());
     });
     for (std::size_t at = 0; at < trace.events.size(); ++at) {
-      const TraceEvent& event = trace.events[at];
-      write_slice(event);
+      TraceEvent& event = trace.events[at];
       const TraceEvent* before = at > 0 ? &trace.events[at - 1] : nullptr;
-      if (event.stay == Stay::first && before != nullptr && !before->stay && before->address == event.address) {
-        const std::string arrow = R"("name":"queued","cat":"task","id":)" + std::to_string(at);
-        add('s', *before, arrow);
-        add('f', event, arrow + R"(,"bp":"e")");
+      const bool has_arrow =
+          event.stay == Stay::first && before != nullptr && !before->stay && before->address == event.address;
+      if (has_arrow && event.begin < before->begin) {  // as `Worker::begin_of_stay` may have it
+        event.length -= before->begin - event.begin;
+        event.begin = before->begin;
       }
+      write_slice(event);
+      if (!has_arrow) continue;
+      const std::string arrow = R"("name":"queued","cat":"task","id":)" + std::to_string(at);
+      add('s', *before, arrow);
+      add('f', event, arrow + R"(,"bp":"e")");
     }
     put("\n]}\n");
   }

@@ -8,34 +8,44 @@
 namespace anear::detail {
 namespace {
 
-/// The last word of an entry. A stay is followed by its name, in as many entries as that needs.
+/// The last word of an entry. A stay is followed by the slot with its name, in as many entries as that needs.
 struct TraceTag {
   enum class Kind : std::uint8_t { submission, stay, name };
   static constexpr std::uint16_t outside = UINT16_MAX;
 
-  Kind kind;
-  Stay stay : 2;
-  Priority priority : 2;
-  bool has_ended : 1;
-  std::uint8_t unused : 3;
-  Ending ending;
-  std::uint8_t name_length;
-  std::uint16_t node;
-  std::uint16_t worker;
+  Kind kind = Kind::name;
+  std::uint16_t node = 0;
+  std::uint16_t worker = 0;
+  Stay stay{};
+  Priority priority{};
+  bool has_name = false;
+  bool has_ended = false;
+  Ending ending{};
+
+  // By shifts, since a word that is stored in pieces is slow to load.
+  [[nodiscard]] std::uint64_t pack() const noexcept {
+    const auto at = [](auto field, int bit) { return static_cast<std::uint64_t>(field) << bit; };
+    return at(kind, 0) | at(node, 16) | at(worker, 32) | at(stay, 2) | at(priority, 4) | at(has_name, 6) |
+           at(has_ended, 7) | at(std::bit_cast<std::uint8_t>(ending), 8);
+  }
+  static TraceTag unpack(std::uint64_t word) noexcept {
+    return {static_cast<Kind>(word & 3),
+            static_cast<std::uint16_t>(word >> 16),
+            static_cast<std::uint16_t>(word >> 32),
+            static_cast<Stay>(word >> 2 & 3),
+            static_cast<Priority>(word >> 4 & 3),
+            (word >> 6 & 1) != 0,
+            (word >> 7 & 1) != 0,
+            std::bit_cast<Ending>(static_cast<std::uint8_t>(word >> 8))};
+  }
 };
 
 constexpr std::size_t name_bytes_per_entry = 4 * sizeof(std::uint64_t);
-
-std::uint64_t entries_for_name(std::size_t length) noexcept {
-  return (length + name_bytes_per_entry - 1) / name_bytes_per_entry;
-}
+static_assert(slot_size % name_bytes_per_entry == 0);
 
 TraceTag tag_for(TraceTag::Kind kind, const Node& node, const Worker* worker) noexcept {
-  TraceTag tag{};
-  tag.kind = kind;
-  tag.node = static_cast<std::uint16_t>(node.index);
-  tag.worker = worker != nullptr ? static_cast<std::uint16_t>(worker->index) : TraceTag::outside;
-  return tag;
+  return {kind, static_cast<std::uint16_t>(node.index),
+          worker != nullptr ? static_cast<std::uint16_t>(worker->index) : TraceTag::outside};
 }
 
 /// The kernel makes it the clock source only if it runs evenly, and in step on every CPU.
@@ -45,14 +55,15 @@ bool kernel_trusts_counter() {
   return source == "tsc";
 }
 
-std::string read_name(const TraceRing<5>& ring, std::uint64_t position, std::size_t length) {
-  std::string name;
-  while (name.size() < length) {
+/// Empty if a part of it has been overwritten.
+std::string read_name(const TraceRing<5>& ring, std::uint64_t position) {
+  std::string slot;
+  while (slot.empty() || slot.size() <= text_of(slot.data()).size()) {
     const std::optional entry = ring.read(++position);
-    if (!entry) break;
-    name.append(reinterpret_cast<const char*>(entry->data()), std::min(length - name.size(), name_bytes_per_entry));
+    if (!entry) return {};
+    slot.append(reinterpret_cast<const char*>(entry->data()), name_bytes_per_entry);
   }
-  return name;
+  return std::string(text_of(slot.data()));
 }
 
 }  // namespace
@@ -109,30 +120,33 @@ std::pair<Tracer::Ring*, std::uint64_t> Tracer::claim(const Node& node, const Wo
   return {&ring, has_own ? ring.claim_alone(count) : ring.claim(count)};
 }
 
-[[gnu::noinline]] void Tracer::note_submission(const TaskRecord& task, const Node& home, const Worker* from) noexcept {
+[[gnu::noinline, gnu::flatten]] void Tracer::note_submission(const TaskRecord& task, const Node& home,
+                                                             const Worker* from) noexcept {
   const Node& node = from != nullptr ? from->node : home;
-  const auto tag = std::bit_cast<std::uint64_t>(tag_for(TraceTag::Kind::submission, node, from));
+  const auto tag = tag_for(TraceTag::Kind::submission, node, from).pack();
   const auto [ring, position] = claim(node, from, 1);
   ring->write(position, {ticks(), 0, reinterpret_cast<std::uintptr_t>(&task), 0, tag});
 }
 
-[[gnu::noinline]] void Tracer::note_stay(const Worker& worker, const TaskRecord& task, Stay stay, Ticks begin,
-                                         std::optional<Ending> ending) noexcept {
-  std::string_view name = text_of(name_slot(task));
+[[gnu::noinline, gnu::flatten]] Ticks Tracer::note_stay(const Worker& worker, const TaskRecord& task, Stay stay,
+                                                        Ticks begin, std::optional<Ending> ending) noexcept {
+  const Ticks end = ticks();
+  const char* const name = name_slot(task);
+  const std::size_t name_entries = name != nullptr ? text_of(name).size() / name_bytes_per_entry + 1 : 0;
   TraceTag tag = tag_for(TraceTag::Kind::stay, worker.node, &worker);
   tag.stay = stay;
   tag.priority = task.priority();
+  tag.has_name = name != nullptr;
   tag.has_ended = ending.has_value();
   tag.ending = ending.value_or(Ending());
-  tag.name_length = static_cast<std::uint8_t>(name.size());
-  auto [ring, position] = claim(worker.node, &worker, 1 + entries_for_name(name.size()));
-  ring->write(position, {begin, ticks() - begin, reinterpret_cast<std::uintptr_t>(&task), id_of(task),
-                         std::bit_cast<std::uint64_t>(tag)});
-  for (tag.kind = TraceTag::Kind::name; !name.empty();) {
-    Ring::Entry entry{0, 0, 0, 0, std::bit_cast<std::uint64_t>(tag)};
-    name.remove_prefix(name.copy(reinterpret_cast<char*>(entry.data()), name_bytes_per_entry));
-    ring->write(++position, entry);
+  const auto [ring, position] = claim(worker.node, &worker, 1 + name_entries);
+  ring->write(position, {begin, end - begin, reinterpret_cast<std::uintptr_t>(&task), id_of(task), tag.pack()});
+  for (std::size_t part = 0; part < name_entries; ++part) {
+    Ring::Entry entry{0, 0, 0, 0, TraceTag().pack()};
+    std::memcpy(entry.data(), name + part * name_bytes_per_entry, name_bytes_per_entry);
+    ring->write(position + 1 + part, entry);
   }
+  return end;
 }
 
 Trace Tracer::read() const {
@@ -154,11 +168,11 @@ Trace Tracer::read() const {
       const std::optional entry = track->ring.read(position);
       if (!entry) continue;
       const auto [begin, length, address, id, last] = *entry;
-      const auto tag = std::bit_cast<TraceTag>(last);
+      const auto tag = TraceTag::unpack(last);
       const Nanos from = to_time(begin - started_.ticks);
       if (tag.kind == TraceTag::Kind::name || from.count() < 0) continue;
       trace.events.push_back(
-          {.stay = tag.kind == TraceTag::Kind::stay ? std::optional(Stay{tag.stay}) : std::nullopt,
+          {.stay = tag.kind == TraceTag::Kind::stay ? std::optional(tag.stay) : std::nullopt,
            .begin = from,
            .length = to_time(begin + length - started_.ticks) - from,
            .address = address,
@@ -167,7 +181,7 @@ Trace Tracer::read() const {
            .id = id,
            .priority = tag.priority,
            .ending = tag.has_ended ? std::optional(tag.ending) : std::nullopt,
-           .name = read_name(track->ring, position, tag.name_length)});
+           .name = tag.has_name ? read_name(track->ring, position) : ""});
     }
   }
   return trace;

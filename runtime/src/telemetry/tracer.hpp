@@ -55,8 +55,9 @@ class Tracer {
   // These are for whoever has seen it on.
   [[nodiscard]] Ticks ticks() const noexcept;
   void note_submission(const TaskRecord& task, const Node& home, const Worker* from) noexcept;
-  void note_stay(const Worker& worker, const TaskRecord& task, Stay stay, Ticks begin,
-                 std::optional<Ending> ending) noexcept;
+  /// Returns its end.
+  Ticks note_stay(const Worker& worker, const TaskRecord& task, Stay stay, Ticks begin,
+                  std::optional<Ending> ending) noexcept;
 
  private:
   using Ring = TraceRing<5>;

@@ -79,6 +79,7 @@ void Worker::empty_caches() noexcept {
 
 bool Worker::step() noexcept {
   driven_by_ = current();
+  last_stay_.reset();
   current_context = this;
   bool stepped = false;
   TimePoint now = never;
@@ -117,6 +118,7 @@ bool Worker::may_retire() const noexcept {
 
 /// Comes back empty only when the runtime stops, or this worker is to retire.
 Worker::Catch Worker::search() noexcept {
+  last_stay_.reset();
   TimePoint idle_until = tally.busy.since() == never ? std::chrono::steady_clock::now() : never;
   for (WaitLimit retire_at = no_limit;;) {
     Spin spin(spin_budget(spin_habit_.budget()));

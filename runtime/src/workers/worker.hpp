@@ -159,12 +159,24 @@ class Worker : public ForkContext {
     int siblings_beneath;
     ScopeJob* deferred = nullptr;
   };
+  struct LastStay {
+    Ticks end;
+    std::uint64_t starts;
+  };
   class Nested;
 
   /// Null stands for no task.
   void attend_to(const TaskRecord* task) noexcept {
     badge.show(task);
     meter_.work_for(task != nullptr ? member_of(*task) : nullptr);
+  }
+
+  /// A task that comes straight after another begins where that ended, which spares a reading of the clock.
+  Ticks begin_of_stay(Stay stay) noexcept {
+    const std::optional<LastStay> last = std::exchange(last_stay_, std::nullopt);
+    const bool follows =
+        last && stay == Stay::first && last->starts + 1 == tally.started.read() && !node.reactor.is_open();
+    return follows ? last->end : tracer.ticks();
   }
 
   void empty_caches() noexcept;
@@ -272,6 +284,7 @@ class Worker : public ForkContext {
   std::uint32_t batch_length_ = 0;
   TimePoint next_poll_;
 
+  std::optional<LastStay> last_stay_;  // in a trace, unless it has looked for work since
   Worker* driven_by_ = nullptr;
   RunningChild* running_child_ = nullptr;
   std::size_t depth_ = 0;
@@ -293,7 +306,8 @@ class Worker::Nested {
   ~Nested() {
     const Frame& frame = worker_.frames_[--worker_.depth_];
     if (traced_from_ != not_traced) [[unlikely]] {
-      worker_.tracer.note_stay(worker_, *frame.task, stay_, traced_from_, frame.ending);
+      const Ticks end = worker_.tracer.note_stay(worker_, *frame.task, stay_, traced_from_, frame.ending);
+      if (worker_.depth_ == 0) worker_.last_stay_ = {end, worker_.tally.started.read()};
     }
     worker_.lineage = outer_;
     worker_.attend_to(outer_ != nullptr ? Frame::of(outer_)->task : nullptr);
@@ -318,7 +332,7 @@ class Worker::Nested {
     worker.attend_to(&task);
     if (worker.tracer.is_on()) [[unlikely]] {
       frame.ending.reset();
-      traced_from_ = worker.tracer.ticks();
+      traced_from_ = worker.begin_of_stay(stay);
     }
   }
 

@@ -3,23 +3,34 @@
 
 #include "workload.hpp"
 
+#include <anear/topology.hpp>
+
 #include <string>
 
 namespace anear::command::simulator {
 
-// These three were measured on a 2 GHz Xeon.
-inline constexpr Nanos dispatch_time{300};   ///< for each task that starts or is evicted
-inline constexpr Nanos hand_over_time{600};  ///< to a worker that still spins
-inline constexpr Nanos wake_time{37'000};    ///< to one that sleeps
-inline constexpr Nanos spin_time{50'000};    ///< an idle worker sleeps after this
+/// A hop is 10 in the kernel's table of distances, beyond the 10 of local memory.
+double hops_of(unsigned distance);
 
-// The rest are assumptions. A hop is 10 in the kernel's table of distances, beyond the 10 of local memory.
-inline constexpr Nanos steal_time_per_hop{1'000};
-inline constexpr double slowdown_per_hop = 0.3;  ///< of work whose memory is on another node
-inline constexpr double smt_throughput = 1.25;   ///< of a core with several workers, which share it evenly
-inline constexpr double core_bytes_per_ns = 10;
-inline constexpr double node_bytes_per_ns = 100;
+struct CostModel {
+  // These three were measured on a 2 GHz Xeon.
+  Nanos dispatch{300};   ///< for each task that starts or is evicted
+  Nanos hand_over{600};  ///< to a worker that still spins
+  Nanos wake{37'000};    ///< to one that sleeps
+  Nanos spin{50'000};    ///< an idle worker sleeps after this
 
-std::string describe_cost_model();
+  // The rest are assumptions.
+  Nanos steal_per_hop{1'000};
+  double slowdown_per_hop = 0.3;  ///< of work whose memory is on another node
+  double smt_throughput = 1.25;   ///< of a core with several workers, which share it evenly
+  double core_bytes_per_ns = 10;
+  double node_bytes_per_ns = 100;
+
+  std::string source{};  ///< which of these a baseline has given
+
+  /// Takes what the file has measured, for a machine with that plan. Throws `BadInput`.
+  void take_from_baseline(const std::string& path, const Plan& plan);
+  [[nodiscard]] std::string describe() const;
+};
 
 }  // namespace anear::command::simulator

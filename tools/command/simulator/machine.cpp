@@ -1,7 +1,6 @@
 #include "simulator/machine.hpp"
 
 #include "commands.hpp"
-#include "simulator/cost_model.hpp"
 
 #include <fmt/core.h>
 
@@ -12,16 +11,16 @@ namespace anear::command::simulator {
 namespace {
 
 double hops_between(const Topology& topology, unsigned from, unsigned to) {
-  constexpr double local = 10;
   const std::vector<NodeInfo>& nodes = topology.nodes();
   const auto find = [&](unsigned number) { return std::ranges::find(nodes, number, &NodeInfo::number); };
   const unsigned distance = find(from)->distances[static_cast<std::size_t>(find(to) - nodes.begin())];
-  return from == to ? 0 : std::max(distance / local - 1, 0.0);
+  return from == to ? 0 : hops_of(distance);
 }
 
 }  // namespace
 
-Machine::Machine(const Topology& topology, const Plan& plan) : homes(topology.nodes().back().number + 1) {
+Machine::Machine(const Topology& topology, const Plan& plan, CostModel model)
+    : costs(std::move(model)), homes(topology.nodes().back().number + 1) {
   std::map<unsigned, std::size_t> node_numbered;
   std::map<unsigned, double> workers_on_core;
   for (const WorkerPlan& worker : plan.workers) {
@@ -45,9 +44,10 @@ Machine::Machine(const Topology& topology, const Plan& plan) : homes(topology.no
 
   for (const WorkerPlan& worker : plan.workers) {
     const std::size_t index = node_numbered[worker.node];
-    workers.push_back({index, std::max(workers_on_core[worker.core] / smt_throughput, 1.0)});
+    workers.push_back({index, std::max(workers_on_core[worker.core] / costs.smt_throughput, 1.0)});
     Node& node = nodes[index];
-    node.scan_bytes_per_ns = std::min(core_bytes_per_ns, node_bytes_per_ns / static_cast<double>(++node.workers));
+    node.scan_bytes_per_ns =
+        std::min(costs.core_bytes_per_ns, costs.node_bytes_per_ns / static_cast<double>(++node.workers));
     if (node.workers > 1) continue;
     for (const std::uint32_t victim : worker.victims) {
       const std::size_t other = node_numbered[plan.workers[victim].node];
@@ -65,7 +65,7 @@ Seconds Machine::mean_cost(const TaskClass& task_class) const {
   Seconds cost{};
   if (const auto* table = std::get_if<ScanBody>(&task_class.body)) {
     for (std::size_t node = 0; node < nodes.size(); ++node) cost += scan_time(*table, node);
-    return cost + dispatch_time;
+    return cost + costs.dispatch;
   }
   const CpuBody* stated = task_class.stated_cost();
   if (stated == nullptr) {
@@ -76,7 +76,7 @@ Seconds Machine::mean_cost(const TaskClass& task_class) const {
   }
   double speed = 0;
   for (const Worker& worker : workers) speed += 1 / worker.slowdown;
-  return stated->mean * (static_cast<double>(workers.size()) / speed) + dispatch_time;
+  return stated->mean * (static_cast<double>(workers.size()) / speed) + costs.dispatch;
 }
 
 }  // namespace anear::command::simulator

@@ -1,7 +1,7 @@
 // A placement plan under the cost model: how fast each worker is, and how far from each node.
 #pragma once
 
-#include "workload.hpp"
+#include "simulator/cost_model.hpp"
 
 #include <anear/topology.hpp>
 
@@ -28,13 +28,14 @@ class Machine {
     std::vector<double> hops{};  ///< from each node
   };
 
-  Machine(const Topology& topology, const Plan& plan);
+  Machine(const Topology& topology, const Plan& plan, CostModel model);
 
   /// The workers' time for a task of the class, with local memory. Throws `BadInput` if the workload does not say.
   [[nodiscard]] Seconds mean_cost(const TaskClass& task_class) const;
   /// One worker's time for that node's part of the table.
   [[nodiscard]] Nanos scan_time(const ScanBody& table, std::size_t node) const;
 
+  CostModel costs;
   std::vector<Node> nodes;
   std::vector<Worker> workers;
   std::vector<Home> homes;  ///< by the kernel's number

@@ -2,7 +2,6 @@
 #include "simulator/simulation.hpp"
 
 #include "arrivals.hpp"
-#include "simulator/cost_model.hpp"
 #include "simulator/queues.hpp"
 #include "simulator/scan.hpp"
 
@@ -28,6 +27,7 @@ class Simulation {
     result.classes.resize(workload.classes.size());
     for (std::size_t index = workers_.size(); index-- > 0;) {
       workers_[index].index = index;
+      workers_[index].idle_since = TimePoint() - machine.costs.spin;
       workers_[index].node = machine.workers[index].node;
       queues_[workers_[index].node].idle_workers.push_back(index);
     }
@@ -47,7 +47,12 @@ class Simulation {
     }
     advance_to(std::max(now_, TimePoint(std::chrono::duration_cast<Nanos>(result_.arrivals_for))));
     arrivals_ended_ = true;
-    advance_to(detail::never);
+    Seconds length = result_.arrivals_for;
+    while (!events_.empty()) {
+      advance_to(events_.top().first);
+      length = now_.time_since_epoch();
+    }
+    for (const Worker& worker : workers_) result_.utilisation.push_back(worker.busy / std::max(length, Seconds(1e-9)));
     return last_on_time_.time_since_epoch();
   }
 
@@ -71,7 +76,8 @@ class Simulation {
     std::size_t index = 0;
     std::size_t node = 0;
     Doing doing = Doing::nothing;
-    TimePoint idle_since = TimePoint() - spin_time;
+    TimePoint idle_since;
+    Nanos busy{};
     Job job;
     Worker* helps = nullptr;  ///< the owner of the scan whose morsel it is in, perhaps itself
   };
@@ -88,6 +94,7 @@ class Simulation {
 
   void occupy(Worker& worker, Doing doing, Nanos time) {
     worker.doing = doing;
+    if (doing != Doing::waking) worker.busy += time;
     events_.emplace(detail::later(now_, time), worker.index);
   }
 
@@ -116,7 +123,8 @@ class Simulation {
       Worker& worker = workers_[queue.idle_workers.back()];
       queue.idle_workers.pop_back();
       ++queue.called_workers;
-      occupy(worker, Doing::waking, now_ - worker.idle_since < spin_time ? hand_over_time : wake_time);
+      occupy(worker, Doing::waking,
+             now_ - worker.idle_since < machine_.costs.spin ? machine_.costs.hand_over : machine_.costs.wake);
       return true;
     };
     return call(node) || std::ranges::any_of(machine_.nodes[node].neighbours, call);
@@ -130,7 +138,7 @@ class Simulation {
   }
 
   void find_work(Worker& worker) {
-    for (Nanos spent{};; spent += dispatch_time) {
+    for (Nanos spent{};; spent += machine_.costs.dispatch) {
       const std::optional<std::size_t> node = queues_.choose(worker.node, now_);
       const std::uint64_t rank = node ? detail::rank_of(queues_[*node].head_key()) : no_key;
       if (Worker* owner = scan_to_help(worker, node == worker.node, rank)) {
@@ -159,7 +167,7 @@ class Simulation {
       outcomes.add_ended(now_ - task.arrived, false, std::nullopt);
       return false;
     }
-    spent += dispatch_time + scaled(steal_time_per_hop, machine_.nodes[node].hops[worker.node]);
+    spent += machine_.costs.dispatch + scaled(machine_.costs.steal_per_hop, machine_.nodes[node].hops[worker.node]);
     Job& job = worker.job;
     job.task = task;
     job.home = node;
@@ -171,7 +179,8 @@ class Simulation {
       start_scan(worker, *table, spent);
     } else {
       const double hops = machine_.homes[task.memory].hops[worker.node];
-      job.work = scaled(task.cost, machine_.workers[worker.index].slowdown * (1 + slowdown_per_hop * hops));
+      job.work =
+          scaled(task.cost, machine_.workers[worker.index].slowdown * (1 + machine_.costs.slowdown_per_hop * hops));
       occupy(worker, Doing::task, spent + job.work);
     }
     return true;
@@ -229,7 +238,8 @@ class Simulation {
     const Scan::Morsel morsel = scan.take(worker.node);
     if (scan.left() == 0) std::erase(scans_, &owner);
     ++(morsel.node == worker.node ? result_.stats.morsels_local : result_.stats.morsels_remote);
-    const Nanos time = scaled(morsel.time, 1 + slowdown_per_hop * machine_.nodes[morsel.node].hops[worker.node]);
+    const Nanos time =
+        scaled(morsel.time, 1 + machine_.costs.slowdown_per_hop * machine_.nodes[morsel.node].hops[worker.node]);
     owner.job.work += time;
     ++owner.job.scanners;
     worker.helps = &owner;

@@ -36,6 +36,7 @@ class TraceRing {
 
   void write(std::uint64_t position, const Entry& entry) noexcept {
     Cell& cell = cell_at(position);
+#pragma GCC unroll 8
     for (std::size_t word = 0; word < Words; ++word) cell.words[word].store(entry[word], relaxed);
     cell.checksum.store(checksum_of(position, entry), relaxed);
   }
@@ -57,7 +58,9 @@ class TraceRing {
   /// Never zero.
   static std::uint64_t checksum_of(std::uint64_t position, const Entry& entry) noexcept {
     std::uint64_t sum = position;
-    for (const std::uint64_t word : entry) sum = std::rotl(sum * 0x9E3779B97F4A7C15, 29) + word;
+    std::uint64_t factor = 1;
+#pragma GCC unroll 8
+    for (const std::uint64_t word : entry) sum += std::rotl(word * (factor *= 0x9E3779B97F4A7C15), 32);
     return sum << 1 | 1;
   }
 
