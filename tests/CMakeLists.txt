@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
+pkg_check_modules(prometheus REQUIRED prometheus-cpp-core prometheus-cpp-pull)
 find_path(RELACY_INCLUDE_DIR relacy/relacy.hpp REQUIRED)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 include(GoogleTest)
@@ -26,13 +27,13 @@ list(FILTER unit_sources EXCLUDE REGEX "allocation_test|memory_test")
 add_shared_tests(memory_objects runtime/memory_test.cpp)
 add_test_program(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
-target_link_libraries(unit_tests PRIVATE memory_objects nlohmann_json::nlohmann_json rapidcheck)
+target_link_libraries(unit_tests PRIVATE memory_objects anear::prometheus nlohmann_json::nlohmann_json rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 if(ANEAR_BUILD_TOOLS)
   file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp docs/*.cpp)
   add_test_program(command_tests ${tool_sources})
-  target_link_libraries(command_tests PRIVATE nlohmann_json::nlohmann_json SQLite::SQLite3)
+  target_link_libraries(command_tests PRIVATE nlohmann_json::nlohmann_json PkgConfig::seccomp SQLite::SQLite3)
   target_compile_definitions(command_tests PRIVATE ANEAR_COMMAND="$<TARGET_FILE:anear_command>"
                                                    ANEAR_SQL_SERVER="$<TARGET_FILE:sql_server>"
                                                    ANEAR_EXAMPLES="${PROJECT_SOURCE_DIR}/docs/examples")
@@ -96,6 +97,16 @@ foreach(allocator pool jemalloc)
   endforeach()
 endforeach()
 target_link_libraries(guest_jemalloc_tests PRIVATE anear::jemalloc)
+
+if(ANEAR_BUILD_TOOLS)
+  add_test(NAME Guest.odd.command COMMAND ${PROJECT_SOURCE_DIR}/tools/numa-guest --shape odd --file $<TARGET_FILE:anear_command>
+                                          --file ${CMAKE_CURRENT_SOURCE_DIR}/guest/command -- busybox sh
+                                          ${CMAKE_CURRENT_SOURCE_DIR}/guest/command $<TARGET_FILE:anear_command>)
+  set_tests_properties(Guest.odd.command PROPERTIES LABELS guest RUN_SERIAL TRUE ENVIRONMENT NUMA_GUEST_TIMEOUT=400)
+  add_test(NAME Monitoring.PrometheusAcceptsTheRulesAndScrapes
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/monitoring/check ${PROJECT_BINARY_DIR})
+  set_tests_properties(Monitoring.PrometheusAcceptsTheRulesAndScrapes PROPERTIES LABELS monitoring RUN_SERIAL TRUE)
+endif()
 
 add_test(NAME Package.InstalledCopyServesConsumers
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})

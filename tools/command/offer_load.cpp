@@ -39,8 +39,10 @@ class Run {
     Runtime runtime(options());
     for (const TaskClass& task_class : classes_) {
       const auto* reads = std::get_if<ReadBody>(&task_class.body);
-      readers_.push_back(reads != nullptr ? runtime.group({.max_running = reads->depth * workers_.size()}).value()
-                                          : Group());
+      readers_.push_back(
+          reads != nullptr
+              ? runtime.group({.name = task_class.name, .max_running = reads->depth * workers_.size()}).value()
+              : Group());
     }
     watch.during(runtime, !is_fifo(), [&] {
       start_ = SteadyClock::now();

@@ -26,20 +26,14 @@ class TraceWriter {
     std::ranges::stable_sort(trace.events, {}, [](const TraceEvent& event) {
       return std::tuple(event.address, event.begin + event.length, event.stay.has_value());
     });
-    for (std::size_t at = 0; at < trace.events.size(); ++at) {
-      TraceEvent& event = trace.events[at];
-      const TraceEvent* before = at > 0 ? &trace.events[at - 1] : nullptr;
-      const bool has_arrow =
-          event.stay == Stay::first && before != nullptr && !before->stay && before->address == event.address;
-      if (has_arrow && event.begin < before->begin) {  // as `Worker::begin_of_stay` may have it
-        event.length -= before->begin - event.begin;
-        event.begin = before->begin;
+    const TraceEvent* submission = nullptr;  // the last, until it has its arrow
+    for (TraceEvent& event : trace.events) {
+      if (event.stay == Stay::first && submission != nullptr && submission->address == event.address) {
+        write_with_arrow(*std::exchange(submission, nullptr), event);
+      } else {
+        write_slice(event);
       }
-      write_slice(event);
-      if (!has_arrow) continue;
-      const std::string arrow = R"("name":"queued","cat":"task","id":)" + std::to_string(at);
-      add('s', *before, arrow);
-      add('f', event, arrow + R"(,"bp":"e")");
+      if (!event.stay) submission = &event;
     }
     put("\n]}\n");
   }
@@ -91,9 +85,21 @@ class TraceWriter {
             in_quotes(categories[static_cast<std::size_t>(*event.stay)]) + R"(,"args":{)" + arguments + "}");
   }
 
+  void write_with_arrow(const TraceEvent& submission, TraceEvent& stay) {
+    if (stay.begin < submission.begin) {  // as `Worker::begin_of_stay` may have it
+      stay.length -= submission.begin - stay.begin;
+      stay.begin = submission.begin;
+    }
+    write_slice(stay);
+    const std::string arrow = R"("name":"queued","cat":"task","id":)" + std::to_string(++arrows_);
+    add('s', submission, arrow);
+    add('f', stay, arrow + R"(,"bp":"e")");
+  }
+
   const Core& core_;
   std::ostream& out_;
   bool is_first_ = true;
+  std::uint64_t arrows_ = 0;
   std::set<std::size_t> nodes_;
   std::set<std::pair<std::size_t, std::optional<std::size_t>>> tracks_;
 };

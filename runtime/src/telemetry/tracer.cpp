@@ -159,6 +159,7 @@ Trace Tracer::read() const {
     return Nanos(
         static_cast<std::int64_t>(static_cast<double>(static_cast<std::int64_t>(span)) * nanoseconds_per_tick));
   };
+  const Nanos seam(core_.options.clock ? 0 : 2);  // a viewer that rounds would see two stays in a row overlap
   Trace trace;
   for (const auto& track : tracks_) {
     const std::uint64_t end = track->ring.end();
@@ -174,7 +175,7 @@ Trace Tracer::read() const {
       trace.events.push_back(
           {.stay = tag.kind == TraceTag::Kind::stay ? std::optional(tag.stay) : std::nullopt,
            .begin = from,
-           .length = to_time(begin + length - started_.ticks) - from,
+           .length = std::max(to_time(begin + length - started_.ticks) - from - seam, Nanos(0)),
            .address = address,
            .node = tag.node,
            .worker = tag.worker != TraceTag::outside ? std::optional<std::size_t>(tag.worker) : std::nullopt,

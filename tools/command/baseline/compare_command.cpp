@@ -13,23 +13,30 @@ namespace {
 
 constexpr std::size_t most_changes_shown = 5;  // of one measure
 
+/// How many times as large one value is as the other. Differences of a negligible size shrink towards 1.
+double factor_between(const Measure& measure, double one, double other) {
+  const double floor = std::max(measure.negligible, 1e-9);
+  return (std::max(one, other) + floor) / (std::min(one, other) + floor);
+}
+
 struct Change {
+  Change(const FigureKey& of, const Figure& old_figure, const Figure& new_figure, double tolerance)
+      : key(of),
+        before(old_figure.median),
+        after(new_figure.median),
+        factor(factor_between(*of.measure, before, after)),
+        noise(std::max({factor_between(*of.measure, old_figure.low, old_figure.high),
+                        factor_between(*of.measure, new_figure.low, new_figure.high), 1 + tolerance / 100})) {}
+
+  [[nodiscard]] bool counts() const { return factor > noise && std::abs(after - before) > key.measure->negligible; }
+  [[nodiscard]] bool is_worse() const { return (after < before) == key.measure->is_better_high; }
+
   FigureKey key;
   double before;
   double after;
-  double noise;
-
-  [[nodiscard]] bool is_worse() const { return (after < before) == key.measure->is_better_high; }
-  [[nodiscard]] double size() const { return std::max(before, after) / std::max(std::min(before, after), 1e-9); }
+  double factor;
+  double noise;  ///< a factor too
 };
-
-/// The old spread counts for at least as much as the new, so that a figure cannot hide a regression by getting noisier
-/// in step with it.
-double noise_between(const Measure& measure, const Figure& before, const Figure& after, double tolerance) {
-  const double growth = std::max(after.median / std::max(before.median, 1e-9), 1.0);
-  const double spread = std::max(before.high - before.low, (after.high - after.low) / growth);
-  return std::max({spread, tolerance / 100 * before.median, measure.negligible});
-}
 
 void print_differences(const char* heading, const std::map<std::string, std::string>& before,
                        const std::map<std::string, std::string>& after) {
@@ -43,13 +50,14 @@ void print_differences(const char* heading, const std::map<std::string, std::str
 void print_changes(const char* heading, std::vector<Change> changes) {
   if (changes.empty()) return;
   fmt::print("\n{}\n", heading);
-  std::ranges::stable_sort(changes, std::greater<>(), &Change::size);
+  std::ranges::stable_sort(changes, std::greater<>(), &Change::factor);
   for (const Measure* measure : measures::all) {
     std::size_t count = 0;
     for (const Change& change : changes) {
       if (change.key.measure != measure || ++count > most_changes_shown) continue;
-      fmt::print("  {}, {}: {} -> {} (noise {})\n", measure->name, measure->describe(change.key.place),
-                 measure->format(change.before), measure->format(change.after), measure->format(change.noise));
+      fmt::print("  {}, {}: {} -> {} (the noise is a factor of {:.2f})\n", measure->name,
+                 measure->describe(change.key.place), measure->format(change.before), measure->format(change.after),
+                 change.noise);
     }
     if (count > most_changes_shown) fmt::print("  {}: {} more\n", measure->name, count - most_changes_shown);
   }
@@ -87,7 +95,7 @@ std::string standout_of(std::span<const Change> regressions, const Baseline& bas
   if (first != records.end() && first->second.regressed > 1 && 2 * first->second.regressed > std::ssize(regressions)) {
     return fmt::format("{}, in {} of them", first->first, first->second.regressed);
   }
-  const FigureKey& worst = std::ranges::max_element(regressions, {}, &Change::size)->key;
+  const FigureKey& worst = std::ranges::max_element(regressions, {}, &Change::factor)->key;
   return fmt::format("{}, in {}", worst.measure->describe(worst.place), worst.measure->name);
 }
 
@@ -103,10 +111,8 @@ int compare_baselines(const CompareArguments& arguments) {
     const auto found = after.figures.find(key);
     if (found == after.figures.end()) continue;
     ++shared;
-    const Change change{key, old_figure.median, found->second.median,
-                        noise_between(*key.measure, old_figure, found->second, arguments.tolerance)};
-    if (std::abs(change.after - change.before) > change.noise)
-      (change.is_worse() ? regressions : gains).push_back(change);
+    const Change change(key, old_figure, found->second, arguments.tolerance);
+    if (change.counts()) (change.is_worse() ? regressions : gains).push_back(change);
   }
   if (shared == 0) {
     throw BadInput(fmt::format("{} and {} have no figure in common: give two baselines of one machine",

@@ -53,8 +53,7 @@ class RunReport {
     const html::LineChart chart{
         "load", as_load, html::percent,
         false,  1,       {series(anear_, "anear", false, of), series(fifo_, "FIFO", false, of)}};
-    return html::card("Goodput", "The share of the work that could be done, spent on tasks that met their deadline.",
-                      chart.draw());
+    return html::card("Goodput", "The share of the possible work that was done by its deadline.", chart.draw());
   }
 
   [[nodiscard]] std::string latency() const {
