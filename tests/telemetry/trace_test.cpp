@@ -21,7 +21,7 @@ struct Exported {
     for (const Json& event : whole.at("traceEvents")) {
       if (event.value(key, Json()) == value) events.push_back(event);
     }
-    std::ranges::stable_sort(events, {}, [](const Json& event) { return event.value("ts", 0.0); });
+    std::ranges::sort(events, {}, [](const Json& event) { return event.value("ts", 0.0); });
     return events;
   }
 

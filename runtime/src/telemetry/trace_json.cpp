@@ -23,8 +23,8 @@ class TraceWriter {
         R"(},"traceEvents":[)");
     for (const auto& worker : core_.workers) name_track(worker->node.index, worker->index);
     // The events of one record are then side by side, and a start follows its submission.
-    std::ranges::stable_sort(trace.events, {}, [](const TraceEvent& event) {
-      return std::tuple(event.address, event.begin + event.length, event.stay.has_value());
+    std::ranges::sort(trace.events, {}, [](const TraceEvent& event) {
+      return std::tuple(event.address, event.begin + event.length, event.stay.has_value(), event.begin);
     });
     const TraceEvent* submission = nullptr;  // the last, until it has its arrow
     for (TraceEvent& event : trace.events) {

@@ -50,7 +50,7 @@ void print_differences(const char* heading, const std::map<std::string, std::str
 void print_changes(const char* heading, std::vector<Change> changes) {
   if (changes.empty()) return;
   fmt::print("\n{}\n", heading);
-  std::ranges::stable_sort(changes, std::greater<>(), &Change::factor);
+  std::ranges::sort(changes, {}, [](const Change& change) { return std::pair(-change.factor, change.key.place); });
   for (const Measure* measure : measures::all) {
     std::size_t count = 0;
     for (const Change& change : changes) {
