@@ -57,6 +57,7 @@ std::vector<Row> isolation_rows();
 std::vector<Row> timer_rows();
 std::vector<Row> io_rows();
 std::vector<Row> server_rows();
+std::vector<Row> themis_rows();
 
 double resident_bytes();
 

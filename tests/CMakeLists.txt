@@ -30,6 +30,15 @@ target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 target_link_libraries(unit_tests PRIVATE memory_objects anear::prometheus nlohmann_json::nlohmann_json rapidcheck)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
+file(GLOB embedding_sources CONFIGURE_DEPENDS embedding/*.cpp)
+if(sanitized)
+  list(FILTER embedding_sources EXCLUDE REGEX fork_test)  # their runtimes do not survive the fork of a busy process
+endif()
+add_test_program(embedding_tests ${embedding_sources})
+target_compile_options(embedding_tests PRIVATE -Wno-missing-field-initializers)  # C's structs have no defaults
+target_link_libraries(embedding_tests PRIVATE anear::themis)
+gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST)
+
 if(ANEAR_BUILD_TOOLS)
   file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp docs/*.cpp)
   add_test_program(command_tests ${tool_sources})
@@ -108,5 +117,16 @@ if(ANEAR_BUILD_TOOLS)
   set_tests_properties(Monitoring.PrometheusAcceptsTheRulesAndScrapes PROPERTIES LABELS monitoring RUN_SERIAL TRUE)
 endif()
 
-add_test(NAME Package.InstalledCopyServesConsumers
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+if(ANEAR_BUILD_TOOLS)
+  foreach(route shared static add_subdirectory FetchContent)
+    add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${route} ${PROJECT_BINARY_DIR})
+    set_tests_properties(Package.${route} PROPERTIES LABELS package)
+  endforeach()
+endif()
+
+# Those checks compile these outside the checkout. Here the linters see them.
+file(GLOB consumer_sources CONFIGURE_DEPENDS package/*.c package/consumer/cpp/*.cpp)
+add_library(consumer_objects OBJECT EXCLUDE_FROM_ALL ${consumer_sources})
+set_target_properties(consumer_objects PROPERTIES UNITY_BUILD OFF)
+target_compile_options(consumer_objects PRIVATE -Wno-pedantic)  # of casting what dlsym gives
+target_link_libraries(consumer_objects PRIVATE anear::prometheus)

@@ -17,4 +17,3 @@ target_link_libraries(anear_command PRIVATE ${program_library} CLI11::CLI11 fmt:
                                             SQLite::SQLite3 tomlplusplus::tomlplusplus ${CSV_LIBRARY})
 link_metrics_server(anear_command)
 target_compile_options(anear_command PRIVATE $<$<BOOL:${sanitized}>:-O0>)  # quicker to compile
-install(TARGETS anear_command)

@@ -1,9 +1,8 @@
 #include <anear/error.hpp>
 
 namespace anear {
-namespace {
 
-const char* describe(Errc code) {
+const char* detail::describe(Errc code) noexcept {
   switch (code) {
     case Errc::queue_full: return "the queue is full";
     case Errc::deadline_expired: return "the deadline has passed";
@@ -27,15 +26,18 @@ const char* describe(Errc code) {
     case Errc::too_many_suspended: return "max_suspended coroutines have not ended";
     case Errc::channel_closed: return "the channel is closed";
     case Errc::end_of_stream: return "the data ended too soon";
+    case Errc::forked: return "the runtime stayed in the parent process";
   }
   return "unknown error";
 }
+
+namespace {
 
 class Category final : public std::error_category {
  public:
   [[nodiscard]] const char* name() const noexcept override { return "anear"; }
   [[nodiscard]] std::string message(int code) const override {
-    return std::string("E").append(std::to_string(code)).append(" ").append(describe(static_cast<Errc>(code)));
+    return std::string("E").append(std::to_string(code)).append(" ").append(detail::describe(static_cast<Errc>(code)));
   }
 };
 

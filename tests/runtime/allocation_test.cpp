@@ -1,6 +1,8 @@
 // Counts every heap allocation of the process, by standing in for malloc.
 #include "support/support.hpp"
 
+#include <sys/resource.h>
+
 namespace {
 constinit std::atomic<long> allocations{0};  // NOLINT(*-avoid-non-const-global-variables)
 }
@@ -84,6 +86,74 @@ TEST(Allocation, NoneIsMadeForTimeoutsGroupsOrCancelling) {
   };
   run_rounds(5000);
   EXPECT_EQ(run_rounds(50'000), 0);
+}
+
+struct Spent {
+  long allocations;
+  long page_faults;
+};
+
+/// Fills the queue of a new runtime with tasks of the most slots, and runs them.
+Spent spent_on_a_first_flood(bool preallocate) {
+  Runtime runtime({.workers = 2, .queue_depth = 20'000, .preallocate = preallocate});
+  CompletionQueue completions(20'000);
+  Timer timer(runtime, nothing);
+  const auto spent = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return Spent{allocations, usage.ru_minflt};
+  };
+  const auto task = [] {
+    std::array<volatile char, 100'000> deep_stack;
+    for (std::size_t at = 0; at < deep_stack.size(); at += 4096) deep_stack[at] = 1;
+    join(nothing, nothing);
+    scope([](Scope& children) { children.spawn(nothing); });
+    parallel_for(0, 100, [](int) {});
+  };
+  static_assert(fits_inline<decltype(task)>);
+  runtime.pause();
+  const Spent before = spent();
+  for (int tag = 0; tag < 20'000; ++tag) {
+    completions.submit(runtime, 0, task, {.deadline = 1h + tag * 7919 % 1000 * 1s, .timeout = 1h, .name = "flood"})
+        .value();
+  }
+  runtime.resume();
+  runtime.wait_idle().value();
+  timer.set(0s).value();
+  runtime.after(1us, nothing)->get();
+  const Spent after = spent();
+  EXPECT_THAT(runtime.status().losses, testing::IsEmpty());
+  return {after.allocations - before.allocations, after.page_faults - before.page_faults};
+}
+
+TEST(Preallocation, LeavesNoAllocationAndNoFaultOfItsOwnForLater) {
+  EXPECT_GT(spent_on_a_first_flood(false).page_faults, 1000);  // this also brings in the code
+  const Spent spent = spent_on_a_first_flood(true);
+  EXPECT_EQ(spent.allocations, 0);
+  EXPECT_LT(spent.page_faults, 10);
+}
+
+TEST(Preallocation, SaysWhenItIsOutgrown) {
+  Runtime runtime({.workers = 1, .queue_depth = 16, .preallocate = true});
+  std::vector<Future<void>> held(20'000);
+  for (Future<void>& future : held) future = runtime.submit(nothing, {.wait_for_room = patience}).value();
+  EXPECT_THAT(runtime.status().losses, ElementsAre(testing::Field(&Loss::feature, "preallocation")));
+}
+
+TEST(FitsInline, TellsWhichCallablesAllocate) {
+  Runtime runtime({.workers = 1, .preallocate = true});
+  const auto check = [&]<typename F>(F callable) {
+    const long before = allocations;
+    runtime.submit(callable)->wait();
+    EXPECT_EQ(allocations == before, fits_inline<F>);
+    return fits_inline<F>;
+  };
+  EXPECT_TRUE(check([ballast = std::array<char, 48>{}] { return ballast; }));
+  EXPECT_TRUE(check(nothing));
+  EXPECT_FALSE(check([ballast = std::array<char, 49>{}] { return ballast[0]; }));
+  EXPECT_FALSE(check([] { return std::array<char, 49>{}; }));
+  EXPECT_FALSE(check([](const std::stop_token&) {}));
+  EXPECT_FALSE(check([]() -> Task<> { co_return; }));
 }
 
 TEST(Allocation, OfALargerCallableIsCounted) {

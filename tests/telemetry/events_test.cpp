@@ -45,6 +45,34 @@ TEST_F(LoggedEvents, HaveAStartForEachAttemptAndOneEnding) {
   EXPECT_THAT(lines, ElementsAre(start, start, start, testing::StartsWith("event=error")));
 }
 
+TEST_F(LoggedEvents, CallASpentBudgetACancellationAsTheStatisticsDo) {
+  const Group group = runtime.group({.cpu_budget = 1ms}).value();
+  runtime.post(work(2ms), {.group = group}).value();
+  runtime.post(must_not_run, {.group = group}).value();
+  runtime.run_until_idle();
+  EXPECT_THAT(lines, testing::Contains(testing::ContainsRegex("^event=end .*E7115")));
+}
+
+TEST(Events, OfRefusalsMayBeLoggedByATaskThatIsRefusedToo) {
+  int logged = 0;
+  Runtime* self = nullptr;
+  const auto log = [&](const LogEvent& event) {
+    logged += event.kind == Kind::refusal && !self->post(nothing) ? 1 : 0;
+  };
+  Runtime runtime({.queue_depth = 1, .execution = Execution::caller, .on_event = log});
+  self = &runtime;
+  EXPECT_EQ(fill(runtime, {}, Errc::queue_full), 1);
+  EXPECT_EQ(logged, 1);
+  EXPECT_EQ(runtime.stats().rejected, 2U);
+}
+
+TEST(Events, OfBlockingTasksNameNoNode) {
+  Log<std::string> lines;
+  Runtime runtime({.workers = 1, .on_event = [&](const LogEvent& event) { lines.add(event.text()); }});
+  runtime.run(nothing, {.blocking = true});
+  EXPECT_THAT(lines.values(), ElementsAre(HasSubstr("start node=blocking"), HasSubstr("end node=blocking")));
+}
+
 TEST(Events, AccountForEveryTask) {
   std::array<std::atomic<std::uint64_t>, 8> counts{};
   const auto count = [&](Kind kind) -> std::atomic<std::uint64_t>& {

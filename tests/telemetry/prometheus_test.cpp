@@ -56,5 +56,21 @@ TEST(Collector, MayScrapeWhileItsRuntimeIsDestroyed) {
   }
 }
 
+TEST(Collector, DoesNotKeepTheCallbacksOfItsRuntimeAlive) {
+  for (int round = 0; round < rounds(40); ++round) {
+    auto capture = std::make_shared<int>();
+    const std::weak_ptr<int> watched = capture;
+    std::optional<Runtime> runtime(Options{.workers = 1, .on_error = [kept = std::move(capture)](const TaskError&) {}});
+    const PrometheusCollector collector(*runtime);
+    Latch scraping;
+    const std::jthread scraper([&] {
+      while (!collector.Collect().empty()) scraping.count_down();
+    });
+    scraping.wait();
+    runtime.reset();
+    EXPECT_TRUE(watched.expired());
+  }
+}
+
 }  // namespace
 }  // namespace anear::test

@@ -35,5 +35,25 @@ TEST(Reading, NeedsNeitherTheLockOfTheTimersNorThatOfAGroup) {
   clock->released.count_down();
 }
 
+TEST(Reading, DoesNotCountTheTasksThatPassMeanwhile) {
+  Runtime runtime({.workers = 1});
+  std::atomic<bool> is_over = false;
+  const std::function<void()> link = [&] {
+    if (!is_over) runtime.post(std::ref(link)).value();
+  };
+  link();
+  std::uint64_t most_running = 0;
+  std::uint64_t above_the_total = 0;
+  for (int round = 0; round < rounds(5000); ++round) {
+    const Stats stats = runtime.stats();
+    most_running = std::max(most_running, stats.running);
+    above_the_total += stats.by_node[0].tasks.queued > stats.queued ? 1U : 0U;
+  }
+  is_over = true;
+  runtime.wait_idle().value();
+  EXPECT_LE(most_running, 1U);
+  EXPECT_EQ(above_the_total, 0U);
+}
+
 }  // namespace
 }  // namespace anear::test

@@ -57,6 +57,14 @@ std::error_code bind_pages(std::span<std::byte> pages, unsigned node) noexcept {
   return {errno, std::generic_category()};
 }
 
+void touch_pages(std::span<std::byte> pages) noexcept {
+  if (madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE) == 0) return;  // from Linux 5.14
+  for (std::size_t offset = 0; offset < pages.size(); offset += page_bytes()) {
+    volatile std::byte& byte = pages[offset];
+    byte = std::byte{byte};
+  }
+}
+
 bool purge_pages(std::span<std::byte> pages) noexcept {
   return madvise(pages.data(), pages.size(), MADV_DONTNEED) == 0;
 }

@@ -4,6 +4,7 @@
 #include <anear/async_mutex.hpp>
 #include <anear/channel.hpp>
 #include <anear/clock.hpp>
+#include <anear/completion_queue.hpp>
 #include <anear/conditions.hpp>
 #include <anear/coroutine.hpp>
 #include <anear/error.hpp>

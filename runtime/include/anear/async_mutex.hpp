@@ -25,7 +25,7 @@ class [[nodiscard]] AsyncLock {
 
   /// Whether it holds one.
   explicit operator bool() const noexcept { return owner_ != nullptr; }
-  void unlock() noexcept;
+  ANEAR_API void unlock() noexcept;
 
  private:
   friend AsyncSemaphore;
@@ -34,7 +34,7 @@ class [[nodiscard]] AsyncLock {
   AsyncSemaphore* owner_ = nullptr;
 };
 
-class AsyncSemaphore {
+class ANEAR_API AsyncSemaphore {
  public:
   explicit AsyncSemaphore(std::size_t units) noexcept : units_(units) {}
 

@@ -8,7 +8,7 @@
 namespace anear {
 
 /// Timers, deadlines and run times are read from this. The timeouts of waits are always in real time.
-class Clock {
+class ANEAR_API Clock {
  public:
   Clock() = default;
   Clock(const Clock&) = delete;
@@ -20,7 +20,7 @@ class Clock {
 };
 
 /// A clock that moves only when told to. Thread-safe.
-class ManualClock final : public Clock {
+class ANEAR_API ManualClock final : public Clock {
  public:
   explicit ManualClock(TimePoint start = {}) : now_(start) {}
 

@@ -19,7 +19,7 @@ inline constexpr bool is_future<Future<T>> = true;
 
 /// A flag, for `Runtime::when`. Copies share it. It is thread-safe, and belongs to no runtime. When the last copy goes,
 /// the tasks that still wait for it end with `dependency_failed`.
-class Event {
+class ANEAR_API Event {
  public:
   Event();
   // Copying in place of moving leaves no empty state.
@@ -43,7 +43,7 @@ class Event {
 
 /// Futures that must all complete, for `Runtime::after`. They may be of any runtime. Making it needs each future to
 /// itself for a moment; afterwards they may be moved or destroyed. It is thread-safe, and can serve many tasks.
-class Dependencies {
+class ANEAR_API Dependencies {
  public:
   template <typename First, typename... Rest>
   Dependencies(Future<First>& first, Future<Rest>&... rest) : trigger_(open()) {

@@ -62,17 +62,17 @@ template <Awaitable A>
 using AwaitedValue = detail::Await<std::remove_cvref_t<A>>::Value;
 
 /// On the runtime's clock. It stands still in a pause, and carries on while a shutdown drains.
-Task<> sleep_for(Duration span);
-Task<> sleep_until(TimePoint time);
+ANEAR_API Task<> sleep_for(Duration span);
+ANEAR_API Task<> sleep_until(TimePoint time);
 /// False if `stop` has cut it short.
-Task<bool> sleep_for(Duration span, std::stop_token stop);
+ANEAR_API Task<bool> sleep_for(Duration span, std::stop_token stop);
 
 /// Lets other work that is as urgent, or more so, go first.
-Task<> yield();
+ANEAR_API Task<> yield();
 
 namespace detail {
 
-[[noreturn]] void throw_spent_task();
+[[noreturn]] ANEAR_API void throw_spent_task();
 
 struct TaskAccess {
   template <typename T>

@@ -86,18 +86,7 @@ class Future {
   template <typename F>
     requires std::invocable<std::decay_t<F>&, std::error_code> && std::constructible_from<std::decay_t<F>, F>
   void on_done(F&& observer) {
-    using Stored = std::decay_t<F>;
-    detail::Observer& record = detail::allocate_observer(task());
-    try {
-      record.storage.emplace<Stored>(std::forward<F>(observer));
-    } catch (...) {
-      detail::free_slot(&record);
-      throw;
-    }
-    record.notify = [](detail::Observer& self, std::error_code code) {
-      self.storage.consume<Stored>(std::error_code(code));
-    };
-    detail::attach_observer(*task_, record);
+    detail::observe(task(), std::forward<F>(observer));
   }
 
  private:
@@ -124,9 +113,9 @@ class Future {
 namespace detail {
 
 /// For the holder of its future.
-Task<> await_ending(TaskRecord& task);
+ANEAR_API Task<> await_ending(TaskRecord& task);
 /// The same, but a stop cancels the task, and is thrown only once that has ended by it.
-Task<> outlast_call(TaskRecord& task);
+ANEAR_API Task<> outlast_call(TaskRecord& task);
 
 struct FutureAccess {
   template <typename T>

@@ -53,7 +53,7 @@ struct GroupOptions {
 /// A handle, to pass as `TaskOptions::group`. It is thread-safe and cheap to copy, and destroying it closes nothing.
 /// Once the group is closed, or its runtime is gone, every use gives `group_closed`; but `cancel` and `wait` first do
 /// their work on the tasks that it still has.
-class Group {
+class ANEAR_API Group {
  public:
   /// Stands for no group.
   Group() = default;

@@ -13,7 +13,7 @@ class TimeBuckets;
 }
 
 /// Its buckets are about 12% wide, from 100 ns to 100 s. A sample counts for as many times as it stands for.
-class Histogram {
+class ANEAR_API Histogram {
  public:
   [[nodiscard]] std::uint64_t count() const noexcept;
   [[nodiscard]] std::chrono::duration<double> sum() const noexcept { return sum_; }

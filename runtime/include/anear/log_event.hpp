@@ -13,13 +13,14 @@
 
 namespace anear {
 
-/// Each accepted task has exactly one `end`, `error` or `eviction`. The views are valid during the call.
-struct LogEvent {
+/// Each accepted task has exactly one `end`, `error` or `eviction`. The `error` of a timeout comes from another thread,
+/// and may overtake the `start`. The views are valid during the call. Later releases may add kinds.
+struct ANEAR_API LogEvent {
   enum class Kind : std::uint8_t {
     start,     ///< once for each attempt
     end,       ///< it completed, or was cancelled
     error,     ///< it failed, timed out, or was stopped by its deadline
-    refusal,   ///< it was not accepted
+    refusal,   ///< it was not accepted. One that is provoked by the logging of another is only counted
     eviction,  ///< it was dropped for its deadline before it started
     growth,    ///< an extra worker has started
     retirement,
@@ -41,6 +42,7 @@ struct LogEvent {
   bool late = false;
   std::error_code code{};
   std::exception_ptr exception{};
+  bool blocking = false;  ///< it is of the blocking threads, and `node` says nothing
 
   /// One line of `key=value` pairs, with the user's text in quotes.
   [[nodiscard]] std::string text() const;

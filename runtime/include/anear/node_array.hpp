@@ -48,7 +48,7 @@ struct Stripes {
 };
 
 /// The zeroed pages of a `NodeArray`.
-class ArrayPages {
+class ANEAR_API ArrayPages {
  public:
   ArrayPages() noexcept;
   ArrayPages(Runtime& runtime, std::size_t size, std::size_t element_bytes, Spread spread, Pages pages);

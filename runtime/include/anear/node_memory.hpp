@@ -1,6 +1,8 @@
 // Memory on one NUMA node.
 #pragma once
 
+#include <anear/detail/api.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory_resource>
@@ -14,7 +16,7 @@ enum class Pages : std::uint8_t {
 
 /// Comes from `Runtime::memory` or `this_task::memory`. Any thread may allocate and free. A block may outlive the
 /// runtime, but then freeing it is all that is allowed. When memory runs out, `allocate` throws `std::bad_alloc`.
-class NodeMemory : public std::pmr::memory_resource {
+class ANEAR_API NodeMemory : public std::pmr::memory_resource {
  public:
   NodeMemory(const NodeMemory&) = delete;
   NodeMemory& operator=(const NodeMemory&) = delete;

@@ -142,6 +142,11 @@ struct Options {
   std::size_t max_group_labels = 64;
   /// A trace keeps the last so many entries of each worker and node, at 48 bytes each: 16 to 16,777,216.
   std::size_t trace_depth = 16'384;
+  /// Maps and faults in the queues, the workers' stacks and the slots for `queue_depth` tasks on each node, at the
+  /// start.
+  bool preallocate = false;
+  /// Lets ANEAR_WORKERS, ANEAR_CPUS, ANEAR_PINNING and ANEAR_IO_BACKEND override their options.
+  bool read_environment = false;
 };
 
 }  // namespace anear

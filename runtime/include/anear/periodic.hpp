@@ -19,7 +19,7 @@ struct PeriodicStats {
 
 /// A handle, from `Runtime::every`. It is thread-safe and cheap to copy, it may outlive the runtime, and destroying it
 /// cancels nothing.
-class Periodic {
+class ANEAR_API Periodic {
  public:
   /// Stands for a task that has been cancelled.
   Periodic() = default;

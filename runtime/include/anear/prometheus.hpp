@@ -13,7 +13,7 @@ namespace anear {
 
 /// Thread-safe. Register it with a `prometheus::Exposer`, one for each path. It may outlive the runtime, and then
 /// collects nothing.
-class PrometheusCollector final : public prometheus::Collectable {
+class ANEAR_API PrometheusCollector final : public prometheus::Collectable {
  public:
   explicit PrometheusCollector(Runtime& runtime);
   PrometheusCollector(const PrometheusCollector&) = delete;

@@ -22,9 +22,9 @@ inline constexpr TaskType promise_type{
 };
 
 /// The record is held for a future too. When the last pointer goes, the promise is broken unless it was kept.
-std::shared_ptr<TaskRecord> make_promise(Core& core, const TaskType& type);
+ANEAR_API std::shared_ptr<TaskRecord> make_promise(Core& core, const TaskType& type);
 /// For whoever claimed it.
-void keep_promise(TaskRecord& promise, Ending ending, std::exception_ptr exception = nullptr) noexcept;
+ANEAR_API void keep_promise(TaskRecord& promise, Ending ending, std::exception_ptr exception = nullptr) noexcept;
 
 }  // namespace detail
 

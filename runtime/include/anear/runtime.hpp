@@ -44,6 +44,13 @@ concept TaskCallable = detail::Runnable<std::decay_t<F>> && std::constructible_f
 template <typename F>
 concept FutureCallable = TaskCallable<F> && detail::ReturnsTaskValue<std::decay_t<F>>;
 
+/// Whether a task keeps this callable and its value in its own slot, and so takes nothing from the heap. One that takes
+/// a `std::stop_token` or is a coroutine never does.
+template <TaskCallable F>
+inline constexpr bool fits_inline =
+    detail::fits_in_slot<std::decay_t<F>> && detail::fits_in_slot<detail::ValueOf<std::decay_t<F>>> &&
+    !detail::TakesToken<std::decay_t<F>> && !detail::is_coroutine<detail::ReturnOf<std::decay_t<F>>>;
+
 namespace detail {
 
 template <typename F>
@@ -65,9 +72,9 @@ Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&
 }
 
 /// The runtime of the running task, and options for a blocking task that is as urgent.
-std::pair<Core*, TaskOptions> terms_for_offload();
+ANEAR_API std::pair<Core*, TaskOptions> terms_for_offload();
 /// Whether the running coroutine holds one of the permits of that group, which it cannot lend.
-bool needs_own_permit(const Core& core, GroupId group) noexcept;
+ANEAR_API bool needs_own_permit(const Core& core, GroupId group) noexcept;
 
 template <typename F>
 consteval void require_safe_in_await() {
@@ -105,8 +112,9 @@ Task<Result<detail::ValueOf<std::decay_t<F>>>> offload(F&& callable) {
 }
 
 /// Every member is thread-safe, and several runtimes can coexist. A submission happens before its task starts, and a
-/// task's end happens before a wait for it returns. A bad option or a misuse throws `std::system_error`.
-class Runtime {
+/// task's end happens before a wait for it returns. A bad option or a misuse throws `std::system_error`. In the child
+/// of a `fork`, an inherited runtime gives or throws `forked`, and its destructor does nothing.
+class ANEAR_API Runtime {
  public:
   /// Returns when every worker is pinned and ready. If it throws, no thread is left.
   Runtime();
@@ -238,6 +246,9 @@ class Runtime {
   void run_until_idle();
   /// Runs tasks for `span` of the runtime's clock. It moves a `ManualClock` from timer to timer, and does not sleep.
   void run_for(Duration span);
+  /// For the host's event loop: it is readable when a task, a timer or a socket may be ready, until one of those three
+  /// calls leaves nothing to do. Only poll it: the runtime owns it. A task may ask for it too.
+  Result<int> descriptor();
 
   /// It takes no lock that a worker does.
   [[nodiscard]] Stats stats() const;

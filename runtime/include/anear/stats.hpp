@@ -36,7 +36,7 @@ struct Timings {
 
 struct WorkerStats {
   unsigned node = 0;
-  std::uint64_t queued = 0;  ///< in its own run queue
+  std::uint64_t queued = 0;  ///< in its own run queue, with any that were cancelled there
   std::uint64_t completed = 0;
   std::uint64_t failed = 0;
   std::uint64_t expired = 0;
@@ -68,11 +68,11 @@ struct PriorityStats {
 /// All the groups of one name, closed ones too.
 struct GroupTotals {
   TaskCounts tasks{};
-  std::chrono::nanoseconds cpu_time{};
+  std::chrono::nanoseconds cpu_time{};  ///< as in `GroupStats`
 };
 
 struct Health {
-  /// Where several apply, the last one stands.
+  /// Later releases may add verdicts.
   enum class Verdict : std::uint8_t { healthy, saturated, stalled, draining };
 
   Verdict verdict = Verdict::healthy;
@@ -82,7 +82,7 @@ struct Health {
 /// At rest, and with none `waiting`, `accepted == completed + failed + cancelled + expired + timed_out`. While tasks
 /// run, the counters are read one after another. Each periodic tick is a task; children and further attempts are not.
 struct Stats {
-  std::uint64_t workers = 0;  ///< threads; none under `Execution::caller`
+  std::uint64_t workers = 0;  ///< threads; none under `Execution::caller`, or after a shutdown
   std::uint64_t blocking_threads = 0;
   std::uint64_t queued = 0;
   std::uint64_t running = 0;
@@ -131,6 +131,7 @@ struct Status {
   std::vector<Loss> losses{};
   bool jemalloc = false;  ///< whether the process has it for `NodeMemory`, which otherwise uses standard pools
   std::size_t rings = 0;  ///< of io_uring. A worker opens one at its first operation
+  std::vector<std::string> overrides{};  ///< from the environment, such as "ANEAR_WORKERS=4"
 };
 
 }  // namespace anear

@@ -10,27 +10,27 @@ namespace anear::this_task {
 
 /// True once the task is cancelled, its timeout or its deadline under `OnMiss::drop` has passed, its group has spent
 /// its CPU budget, or a shutdown has run out of time.
-[[nodiscard]] bool stop_requested();
+[[nodiscard]] ANEAR_API bool stop_requested();
 
 /// Throws `Stopped` if `stop_requested()`.
-void throw_if_stopped();
+ANEAR_API void throw_if_stopped();
 
 /// Whether a more urgent task is waiting, with no idle worker on this node to take it.
-[[nodiscard]] bool should_yield();
+[[nodiscard]] ANEAR_API bool should_yield();
 
 /// Runs such tasks here, on top of this one, until none is left. Hold no lock that they may want.
-void yield();
+ANEAR_API void yield();
 
 /// On the runtime's clock. `TimePoint::max()` if there is none.
-[[nodiscard]] TimePoint deadline();
+[[nodiscard]] ANEAR_API TimePoint deadline();
 
 /// The kernel's number of the worker's node.
-[[nodiscard]] unsigned node();
+[[nodiscard]] ANEAR_API unsigned node();
 
 /// The worker's index in the plan. Blocking threads follow, from `max_workers` on.
-[[nodiscard]] std::size_t worker();
+[[nodiscard]] ANEAR_API std::size_t worker();
 
 /// The memory of `node()`. Never null. In a group it counts against that group, and serves only while that is open.
-[[nodiscard]] NodeMemory* memory();
+[[nodiscard]] ANEAR_API NodeMemory* memory();
 
 }  // namespace anear::this_task

@@ -64,7 +64,7 @@ struct TimerState : TimerLink {
 ///
 /// It is thread-safe and stays where it was made. It may outlive the runtime, whose memory it then keeps. Its
 /// destructor cancels it, and does not wait for a task that has been posted: that keeps the callable alive.
-class Timer {
+class ANEAR_API Timer {
  public:
   /// The callable is called as const, since one firing's task may still run at the next. Times in the options count
   /// from each firing. A deadline that is a time point and `wait_for_room` throw `invalid_option`.

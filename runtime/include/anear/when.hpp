@@ -177,7 +177,7 @@ std::vector<Task<ElementValue<Range>>> as_tasks(Range&& range) {  // NOLINT(*-mi
 }
 
 /// Tells `on_error` of an exception that came too late to be passed on, unless it is `Stopped`.
-void report_loser(const StopScope& scope, const std::exception_ptr& exception) noexcept;
+ANEAR_API void report_loser(const StopScope& scope, const std::exception_ptr& exception) noexcept;
 
 template <typename Value>
 struct Race {

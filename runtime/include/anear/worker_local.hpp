@@ -27,7 +27,7 @@ struct LocalEntry {
 };
 
 /// A list of entries for each worker that the runtime can ever have. Only that worker touches it.
-class LocalLists {
+class ANEAR_API LocalLists {
  public:
   struct Found {
     LocalEntry** list;

@@ -65,7 +65,7 @@ void Caller::wait_for_turn(const Condition& done, WaitLimit limit, bool may_move
   } else if (manual == nullptr || (busy() && !is_this_thread())) {
     // Another thread's task may begin to wait for a socket.
     const auto must_look = [&] { return over() || (manual == nullptr && reactor.poller.has_waiters()); };
-    core_.progress.wait_until(must_look, std::min(limit, core_.limit_for(alarm)));
+    core_.progress.signal.wait_until(must_look, std::min(limit, core_.limit_for(alarm)));
   } else if (!over()) {
     manual->advance(std::max(between(manual->now(), alarm), Nanos(0)));
   }
@@ -84,15 +84,40 @@ Waited Caller::drive(const Condition& done, WaitLimit limit, const Condition& is
   return Waited::ended;
 }
 
+void Caller::require_no_threads(const char* call) const {
+  if (core_.caller_driven()) return;
+  fail(Errc::invalid_option, std::string(call) + " needs a runtime without threads: set execution to caller");
+}
+
 void Caller::require_outside(const char* call) const {
-  if (!core_.caller_driven()) {
-    fail(Errc::invalid_option, std::string(call) + " needs a runtime without threads: set execution to caller");
-  }
+  require_no_threads(call);
   if (is_this_thread()) fail(Errc::would_deadlock, std::string(call) + " was called by a task: call it from outside");
+}
+
+Result<int> Caller::descriptor() {
+  require_no_threads("descriptor");
+  return core_.progress.host.open();
+}
+
+void Caller::reset_host_bell() noexcept {
+  core_.progress.host.reset([this]() -> HostBell::Outlook {
+    Reactor& reactor = core_.nodes.front()->reactor;
+    const bool has_poller = reactor.is_open();
+    if (has_poller) reactor.poller.poll();  // even with no waiter: one that has withdrawn may have left an event
+    const bool may_step = between_tasks([this] { return has_work(); });
+    return {.due = may_step ? WaitLimit::min() : core_.limit_for(core_.next_alarm(core_.now())),
+            .poller = has_poller ? reactor.poller.number() : -1};
+  });
 }
 
 bool Caller::run_one(Duration timeout) {
   require_outside("run_one");
+  const bool stepped = step_within(timeout);
+  reset_host_bell();
+  return stepped;
+}
+
+bool Caller::step_within(Duration timeout) {
   const WaitLimit limit = limit_after(timeout);
   const auto stopped = [this] { return core_.phase() == Phase::stopped; };
   for (fire_alarms(); !step(); fire_alarms()) {
@@ -105,6 +130,7 @@ bool Caller::run_one(Duration timeout) {
 void Caller::run_until_idle() {
   require_outside("run_until_idle");
   drive_until([this] { return is_idle(); }, no_limit);
+  reset_host_bell();
 }
 
 void Caller::run_for(Duration span) {
@@ -120,9 +146,10 @@ void Caller::run_for(Duration span) {
       if (is_idle()) manual->advance(std::max(between(manual->now(), next), Nanos(0)));
     }
   } else {
-    while (core_.now() < end && run_one(between(core_.now(), end))) {
+    while (core_.now() < end && step_within(between(core_.now(), end))) {
     }
   }
+  reset_host_bell();
 }
 
 }  // namespace anear::detail

@@ -3,6 +3,7 @@
 
 #include <anear/clock.hpp>
 #include <anear/detail/task.hpp>
+#include <anear/result.hpp>
 
 #include <functional>
 #include <mutex>
@@ -36,6 +37,7 @@ class Caller {
   bool run_one(Duration timeout);
   void run_until_idle();
   void run_for(Duration span);
+  Result<int> descriptor();
 
   [[nodiscard]] bool is_this_thread() const noexcept { return driver() == std::this_thread::get_id(); }
   [[nodiscard]] bool busy() const noexcept { return driver() != std::thread::id{}; }
@@ -64,7 +66,10 @@ class Caller {
   TimePoint fire_alarms() noexcept;
   [[nodiscard]] ManualClock* manual_clock() const noexcept;
   [[nodiscard]] std::thread::id driver() const noexcept;
+  void require_no_threads(const char* call) const;
   void require_outside(const char* call) const;
+  void reset_host_bell() noexcept;
+  bool step_within(Duration timeout);
 
   Core& core_;
   mutable std::mutex mutex_;

@@ -1,6 +1,7 @@
 // A runtime's life: start, pause, drain, stop.
 #include "core/core.hpp"
 
+#include "core/environment.hpp"
 #include "core/validate.hpp"
 #include "coroutines/coroutines.hpp"
 #include "deferred/deferred.hpp"
@@ -56,11 +57,27 @@ Core::Core(Options chosen)
   }
   for (const auto& worker : workers) worker->meet_victims(layout.plan().workers[worker->index]);
   if (!caller_driven()) nodes.push_back(memory.make<Node>(0, queues.size(), layout, options, paused_, memory));
+  if (fork.denial())
+    start_status.losses.push_back({"fork detection", fork.denial(), "a child must not touch the runtime"});
+  if (options.preallocate) preallocate();
+}
+
+void Core::preallocate() {
+  // A task takes up to six, a promotion one more, and an observer another.
+  constexpr std::size_t slots_for_a_task = 8;
+  // For its cache, the children in its deque, and the tasks on its stack.
+  constexpr std::size_t slots_for_a_worker = 2048;
+  memory.fault_in_fixed();
+  for (const auto& node : std::span(nodes).first(layout.queues().size())) {
+    node->pool->preallocate(slots_for_a_task * options.queue_depth + slots_for_a_worker * node->workers.size());
+  }
 }
 
 std::shared_ptr<Core> Core::start(Options options) {
+  const Overrides overrides(options);
   // Not make_shared: a future's weak pointer would keep all of this in memory.
-  std::shared_ptr<Core> owner = std::make_unique<Core>(std::move(options));
+  std::shared_ptr<Core> owner = overrides.named_in_errors([&] { return std::make_unique<Core>(std::move(options)); });
+  owner->start_status.overrides = overrides.settings();
   owner->memory_owner_ = owner;
   std::shared_ptr<Core> core(owner.get(), [owner](Core* /*core*/) mutable { owner.reset(); });
   for (const auto& node : core->nodes) node->pool->home = {core, core.get(), node->index, core->caller_driven()};
@@ -236,7 +253,7 @@ std::uint64_t Core::unsettled() const noexcept {
 Result<void> Core::wait_idle(Duration timeout) {
   if (!called_from_inside()) fire_due_timers();
   return wait_from_outside(
-      progress, [this] { return idle(); }, limit_after(timeout), [this] { return caller.is_held_back(); });
+      progress.signal, [this] { return idle(); }, limit_after(timeout), [this] { return caller.is_held_back(); });
 }
 
 Result<void> Core::drain(Closure closure, WaitLimit limit, Suspended suspended) {
@@ -255,7 +272,7 @@ Result<void> Core::drain(Closure closure, WaitLimit limit, Suspended suspended) 
     const auto has_news = [&] {
       return (drained = is_drained()) || (cancels = must_cancel()) || (room.in_use() == 0 && has_timers(*this));
     };
-    const Result<void> waited = wait_from_outside(progress, has_news, limit, [] { return false; });
+    const Result<void> waited = wait_from_outside(progress.signal, has_news, limit, [] { return false; });
     if (!waited || drained) return waited;
     if (!cancels) continue;
     begun_when_cancelled = count_coroutines(*this).begun;
@@ -291,6 +308,11 @@ Status Core::status() const {
   if (const std::error_code denied = memory.space()->denial()) {
     status.losses.push_back({"mbind", denied, "memory is unbound: each page lands on the node that touches it first"});
   }
+  if (std::ranges::any_of(nodes, [](const auto& node) { return node->pool->has_outgrown_preallocation(); })) {
+    status.losses.push_back(
+        {"preallocation", std::make_error_code(std::errc::no_buffer_space),
+         "more slots were mapped after the start: raise queue_depth, or hold fewer futures and timers"});
+  }
   for (const auto& node : nodes) status.rings += node->reactor.rings().size();
   const std::lock_guard lock(losses_mutex_);
   status.losses.insert(status.losses.end(), late_losses_.begin(), late_losses_.end());
@@ -301,5 +323,7 @@ void Core::note_loss(const Loss& loss) {
   const std::lock_guard lock(losses_mutex_);
   if (std::ranges::count(late_losses_, loss.feature, &Loss::feature) == 0) late_losses_.push_back(loss);
 }
+
+void throw_forked() { fail(Errc::forked, "this is the child of a fork: make a new Runtime here"); }
 
 }  // namespace anear::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/caller.hpp"
+#include "core/host_bell.hpp"
 #include "core/insiders.hpp"
 #include "core/layout.hpp"
 #include "core/reporter.hpp"
@@ -11,6 +12,7 @@
 #include "supervisor/supervisor.hpp"
 #include "tasks/blocked_workers.hpp"
 #include "telemetry/labels.hpp"
+#include "telemetry/lookout.hpp"
 #include "workers/threads.hpp"
 #include "workers/worker.hpp"
 
@@ -58,6 +60,9 @@ class Core {
   void expect_coroutines() noexcept {
     if (!has_coroutines()) has_coroutines_.store(true, seq_cst);
   }
+
+  /// For the child of a fork, in which nothing may be torn down.
+  static void abandon(std::shared_ptr<Core> core) noexcept { core->abandoned_.swap(core); }
 
   /// Whether the shutdown has come too far for work from this thread, which is that worker unless it is null.
   [[nodiscard]] bool refuses(const Worker* from) const noexcept {
@@ -128,6 +133,7 @@ class Core {
   const Layout layout;
   Status start_status;  ///< fixed once started
   Memories memory{layout};
+  const ForkSensor fork = memory.space()->fork;
   const TimePoint started_at = std::chrono::steady_clock::now();
   Reporter reporter;
   Labels labels{options.max_group_labels, layout.queues().size() + 1};
@@ -143,13 +149,14 @@ class Core {
 
   /// Levels above this one hold work that a deadline may wait for, so their costs are counted.
   alignas(apart) Atomic<std::size_t> costed_levels{0};
-  /// Notified when the runtime may have become idle, and under `Execution::caller` at every change.
-  Signal progress;
+  Progress progress;
 
   alignas(apart) BlockedWorkers blocked{layout.most_threads()};
   Caller caller{*this};
   Insiders insiders;  ///< the runtime's threads, hooks included, and any thread that is running a callback
   Insiders enders;    ///< the threads that are ending a task from outside, which a drain waits for
+  Insiders loggers_of_refusals;
+  const std::shared_ptr<Lookout> lookout = std::make_shared<Lookout>(*this);
   Groups groups{*this, memory.space()->supervisor};
   Threads threads{*this};
   Supervisor supervisor{*this};
@@ -161,6 +168,7 @@ class Core {
     return current_worker() != nullptr || insiders.include_this_thread() || enders.include_this_thread() ||
            caller.is_this_thread();
   }
+  void preallocate();
   void enter(Phase next);
   void fire_due_timers() noexcept;
   void cancel_queued() noexcept;
@@ -173,9 +181,12 @@ class Core {
   alignas(apart) std::mutex control_;  // orders changes of the pause and the phase
   std::stop_source draining_;
   std::weak_ptr<Core> memory_owner_;
+  std::shared_ptr<Core> abandoned_;
   mutable std::mutex losses_mutex_;
   std::vector<Loss> late_losses_;
 };
+
+[[noreturn]] void throw_forked();
 
 /// The moment in real time at which `timeout` runs out.
 inline WaitLimit limit_after(Duration timeout) noexcept {

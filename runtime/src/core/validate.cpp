@@ -106,6 +106,8 @@ void validate(const GroupOptions& options) {
   }
 }
 
+void validate_capacity(std::size_t capacity) { require_within<std::size_t>("capacity", capacity, 1, deepest_queue); }
+
 void validate_retry(const Retry& retry) {
   require_within<std::uint32_t>("retry.max_attempts", retry.max_attempts, 2, UINT32_MAX, ", or leave retry out");
   if (retry.backoff.nanoseconds().count() < 0)

@@ -12,6 +12,7 @@ namespace anear::detail {
 /// Checks what the plan does not, and returns the options. Throws `invalid_option`.
 Options validated(Options options);
 void validate(const GroupOptions& options);
+void validate_capacity(std::size_t capacity);
 void validate_retry(const Retry& retry);
 [[noreturn]] void reject_blocking_coroutine();
 [[noreturn]] void reject_long_name(std::size_t bytes);

@@ -125,6 +125,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
 
 [[gnu::noinline]] Admitted admit(Core& core, const TaskType& type, const TaskOptions& options,
                                  const Schedule& schedule) {
+  if (core.fork.in_child()) return {nullptr, Errc::forked};
   validate(options);
   validate_schedule(schedule, options);
   if (type.is_coroutine && options.blocking) reject_blocking_coroutine();

@@ -44,9 +44,9 @@ TaskState Periodic::state() const { return task_ ? state_of(*task_) : TaskState:
 TaskId Periodic::id() const { return task_ ? task_->id : 0; }
 
 PeriodicStats Periodic::stats() const {
-  if (!task_) return {};
+  if (!task_ || detail::SlotPool::of(task_.get()).is_of_parent_process()) return {};
   // Once it has ended nothing changes, and the runtime may be gone.
-  const std::shared_ptr<detail::Core> core = detail::SlotPool::of(task_.get()).home.core.lock();
+  const std::shared_ptr<detail::Core> core = detail::SlotPool::of(task_.get()).core();
   const auto lock = task_->completion.ended() ? std::unique_lock<detail::Mutex>()
                                               : std::unique_lock(core->home_of(*task_).agenda.mutex);
   const std::optional<detail::Cadence>& cadence = detail::Deferral::of(*task_).brief->cadence;

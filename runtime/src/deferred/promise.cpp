@@ -24,6 +24,7 @@ struct PromiseOwner {
 }  // namespace
 
 std::shared_ptr<TaskRecord> make_promise(Core& core, const TaskType& type) {
+  if (core.fork.in_child()) throw_forked();
   const auto owner = std::make_shared<PromiseOwner>();
   Worker* const worker = core.current_worker();
   TaskRecord& record =
@@ -36,6 +37,7 @@ std::shared_ptr<TaskRecord> make_promise(Core& core, const TaskType& type) {
 }
 
 void keep_promise(TaskRecord& promise, Ending ending, std::exception_ptr exception) noexcept {
+  if (SlotPool::of(&promise).is_of_parent_process()) return;  // its observers are the parent's to run
   promise.completion.hold();  // an observer or a waiter may destroy both the promise and the future
   const CoreOf core(promise);
   std::optional<Chore> chore;  // whoever sees the future ready may shut down, and its dependents are yet to be released

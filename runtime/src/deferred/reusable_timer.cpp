@@ -52,6 +52,7 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
 Result<void> Timer::set(Duration delay) noexcept {
   detail::prefetch_for_write(&state_);  // it is likely to be cold, and may lie in two cache lines
   Core& core = *state_.core;
+  if (core.fork.in_child()) return Errc::forked;
   const TimePoint now = core.now();
   const detail::LockedAgenda agenda(core, *core.nodes[state_.node]);
   if (core.phase() != detail::Phase::open) return Errc::shutting_down;
@@ -62,6 +63,7 @@ Result<void> Timer::set(Duration delay) noexcept {
 
 bool Timer::cancel() noexcept {
   detail::prefetch_for_write(&state_);  // as in `set`
+  if (state_.core->fork.in_child()) return false;
   detail::Agenda& agenda = state_.core->nodes[state_.node]->agenda;
   {
     const std::lock_guard lock(agenda.mutex);

@@ -14,6 +14,11 @@ void release_first_runtime(Ring& released, std::unique_lock<Mutex>& lock) noexce
   const auto next = [&] { return released.first() != nullptr ? &BriefLink::of(*released.first()) : nullptr; };
   const Core* const address = SlotPool::of(&next()->task).home.address;
   const CoreOf core(next()->task);  // a task that is enlisted has not ended, so its runtime lives
+  if (!core) {                      // but in the parent process
+    next()->at_trigger.unlink();
+    lock.unlock();
+    return;
+  }
   const Chore chore(*core, core->home_of(next()->task));
   for (Brief* brief = next(); brief != nullptr && SlotPool::of(&brief->task).home.address == address; brief = next()) {
     brief->at_trigger.unlink();

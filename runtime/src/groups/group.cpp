@@ -11,6 +11,7 @@ template <typename T = void, typename Use>
 Result<T> with_state(const std::weak_ptr<detail::Core>& weak, GroupId id, Use use) {
   const std::shared_ptr<detail::Core> core = weak.lock();
   if (!core) return Errc::group_closed;
+  if (core->fork.in_child()) return Errc::forked;
   const auto [state, generation] = core->groups.find(id);
   return use(*state, generation);
 }

@@ -13,7 +13,7 @@ struct Buffer::Block {
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block() {
-    if (slot) reactor.remove_buffer(*slot);
+    if (slot && !core->fork.in_child()) reactor.remove_buffer(*slot);  // a child shares the parent's rings
     memory.deallocate(bytes.data(), bytes.size(), alignment);
   }
 

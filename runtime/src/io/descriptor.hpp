@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include <chrono>
 #include <stop_token>
 
 namespace anear::detail {
@@ -43,6 +44,10 @@ struct Descriptor {
   std::stop_source closing;          ///< follows that flag, and ends what is pending
   std::shared_ptr<Descriptor> self;  ///< until it is closed
 };
+
+inline timespec as_timespec(std::chrono::nanoseconds span) noexcept {
+  return {.tv_sec = span / std::chrono::seconds(1), .tv_nsec = (span % std::chrono::seconds(1)).count()};
+}
 
 inline std::error_code os_error(long number = errno) noexcept {
   return {static_cast<int>(number), std::generic_category()};

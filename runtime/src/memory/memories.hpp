@@ -26,6 +26,10 @@ class Memories {
   /// For building the runtime: memory on the node of a queue, which is freed only at the end.
   [[nodiscard]] std::pmr::memory_resource& fixed(std::size_t queue) noexcept { return fixed_[queue].buffer; }
 
+  void fault_in_fixed() noexcept {
+    for (Fixed& one : fixed_) one.pages.fault_in();
+  }
+
   template <typename T, typename... Arguments>
   OnNode<T> make(std::size_t queue, Arguments&&... arguments) {
     return OnNode<T>(::new (fixed(queue).allocate(sizeof(T), alignof(T))) T(std::forward<Arguments>(arguments)...));

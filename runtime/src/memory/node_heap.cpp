@@ -78,6 +78,7 @@ bool NodeHeap::with_cache(Action action) {
 }
 
 [[gnu::noinline]] void* NodeHeap::allocate_slowly(std::size_t bytes, std::size_t alignment) {
+  if (space_->fork.in_child()) throw OutOfMemory(bytes, "this memory is that of the parent process's runtime");
   if (bytes > granule) space_->require_room(bytes, node_);
   if (!is_open()) open();
   const std::size_t size = size_for(std::max<std::size_t>(bytes, 1));
@@ -91,6 +92,7 @@ bool NodeHeap::with_cache(Action action) {
 }
 
 [[gnu::noinline]] void NodeHeap::deallocate_slowly(void* block, std::size_t bytes, std::size_t alignment) noexcept {
+  if (space_->fork.in_child()) return;
   const std::size_t size = size_for(std::max<std::size_t>(bytes, 1));
   const auto push = [&](BlockCache& cache) {
     while (!cache.push(block, size)) spill(cache, size, std::min<std::size_t>(batch, BlockCache::most_of(size) / 2));
@@ -178,6 +180,7 @@ void NodeHeap::open() {
 }
 
 std::size_t NodeHeap::bytes_in_use() const {
+  if (space_->fork.in_child()) return 0;
   const std::scoped_lock lock(emptying_, mutex_);
   std::size_t cached = 0;
   for (const BlockCache& cache : caches_) cached += cache.bytes();
@@ -187,7 +190,7 @@ std::size_t NodeHeap::bytes_in_use() const {
 }
 
 void NodeHeap::trim() {
-  if (!is_open()) return;
+  if (!is_open() || space_->fork.in_child()) return;
   if (BlockCache* own = find_cache()) empty(*own);
   for (const auto& shared : stock_.shared) {
     if (const std::unique_lock lock(*shared, std::try_to_lock); lock) {

@@ -30,7 +30,7 @@ class NodeHeap final : public NodeMemory {
 
   [[nodiscard]] unsigned node() const noexcept override { return node_; }
   [[nodiscard]] std::size_t bytes_in_use() const override;
-  [[nodiscard]] std::size_t bytes_resident() const override { return pages_.resident(); }
+  [[nodiscard]] std::size_t bytes_resident() const override { return space_->fork.in_child() ? 0 : pages_.resident(); }
   void trim() override;
 
   /// For the cache's worker.

@@ -70,6 +70,10 @@ void* NodePages::do_allocate(std::size_t bytes, std::size_t alignment) {
   return regions_.emplace_back(std::move(region)).bytes().data();
 }
 
+void NodePages::fault_in() noexcept {
+  for (const Region& region : regions_) touch_pages(region.bytes());
+}
+
 std::size_t NodePages::resident() const {
   std::size_t total = 0;
   for (std::size_t index = 0;; ++index) {

@@ -1,6 +1,7 @@
 // The pages that one runtime has placed, and the node of each.
 #pragma once
 
+#include <anear/detail/fork_sensor.hpp>
 #include <anear/detail/mapping.hpp>
 #include <anear/detail/radix_table.hpp>
 #include <anear/detail/signal.hpp>
@@ -60,6 +61,8 @@ class Space : public std::enable_shared_from_this<Space> {
 
   /// It is here because a heap rings it, and may outlive the runtime.
   Doorbell supervisor;
+  /// A child has the memory and none of the threads, so any lock may be held for good. Nothing there takes one.
+  const ForkSensor fork;
 
  private:
   friend Region;
@@ -85,6 +88,8 @@ class NodePages final : public std::pmr::memory_resource {
   NodePages(Space& space, unsigned node, PageSize page_size) : space_(space), node_(node), page_size_(page_size) {}
 
   [[nodiscard]] std::size_t resident() const;
+  /// While no other thread uses them.
+  void fault_in() noexcept;
 
  private:
   void* do_allocate(std::size_t bytes, std::size_t alignment) override;

@@ -1,7 +1,7 @@
 #include <anear/prometheus.hpp>
 
 #include "prometheus/families.hpp"
-#include "telemetry/reports.hpp"
+#include "telemetry/lookout.hpp"
 #include "telemetry/text.hpp"
 
 namespace anear {
@@ -38,16 +38,17 @@ void add_tasks(Families& families, const std::string& prefix, const Slices& slic
   }
 }
 
-void add_totals(Families& families, const Stats& stats, const detail::Core& core) {
+void add_totals(Families& families, const detail::Lookout::Reading& reading) {
+  const Stats& stats = reading.stats;
   families.gauge("health", "1 for the present verdict.");
   using enum Health::Verdict;
   for (const Health::Verdict verdict : {healthy, saturated, stalled, draining}) {
     families.add(stats.health.verdict == verdict, {{"verdict", detail::name_of(verdict)}});
   }
   families.gauge("feature_denied", "1 for each feature that the host denies.");
-  for (const Loss& loss : core.status().losses) families.add(1, {{"feature", loss.feature}});
+  for (const Loss& loss : reading.status.losses) families.add(1, {{"feature", loss.feature}});
   families.gauge("uptime_seconds", "Time since the runtime started.").add(stats.uptime);
-  families.gauge("queue_capacity", "The bound on queued tasks.").add(core.options.queue_depth);
+  families.gauge("queue_capacity", "The bound on queued tasks.").add(reading.queue_depth);
   families.counter("tasks_accepted", "Tasks that were accepted.").add(stats.accepted);
   families.gauge("tasks_running", "Tasks that hold a thread.").add(stats.running);
   families.gauge("tasks_suspended", "Coroutines that have started and hold no thread.").add(stats.suspended);
@@ -126,26 +127,26 @@ struct PrometheusCollector::State {
     }
   }
 
-  std::weak_ptr<detail::Core> core;
+  std::shared_ptr<detail::Lookout> lookout;
   std::mutex mutex;
   std::uint64_t accepted = 0;
   std::vector<std::chrono::nanoseconds> busy;
 };
 
 PrometheusCollector::PrometheusCollector(Runtime& runtime) : state_(std::make_unique<State>()) {
-  state_->core = detail::Core::of(runtime).nodes.front()->pool->home.core;
+  state_->lookout = detail::Lookout::of(runtime);
 }
 
 PrometheusCollector::~PrometheusCollector() = default;
 
 std::vector<prometheus::MetricFamily> PrometheusCollector::Collect() const {
-  const std::shared_ptr<detail::Core> core = state_->core.lock();
-  if (!core) return {};
   const std::lock_guard lock(state_->mutex);
-  Stats stats = detail::read_stats(*core);
+  std::optional<detail::Lookout::Reading> reading = state_->lookout->read();
+  if (!reading) return {};
+  Stats& stats = reading->stats;
   state_->keep_rising(stats);
   Families families;
-  add_totals(families, stats, *core);
+  add_totals(families, *reading);
   add_priorities(families, stats);
   add_nodes(families, stats);
   add_workers(families, stats);

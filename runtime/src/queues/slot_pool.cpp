@@ -48,6 +48,7 @@ void* SlotPool::allocate(bool whole) {
 }
 
 [[gnu::noinline]] void SlotPool::free(std::span<void* const> slots) noexcept {
+  if (is_of_parent_process()) return;
   std::unique_lock lock(mutex_);
   std::uint64_t room = ready_.room();
   for (void* slot : slots) {
@@ -79,7 +80,19 @@ void* SlotPool::allocate(bool whole) {
   ready_.publish();
 }
 
+void SlotPool::preallocate(std::size_t slots) {
+  const std::lock_guard lock(mutex_);
+  spare_.reserve(slots + chunk_size / slot_size);
+  while (slots_ < slots) {
+    map_chunk();
+    touch_pages(chunks_.back().bytes());
+    for (; !unused_.empty(); unused_ = unused_.subspan(slot_size), ++slots_) spare_.push_back(unused_.data());
+  }
+  is_preallocated_ = true;
+}
+
 void SlotPool::map_chunk() {
+  if (is_preallocated_) has_outgrown_.store(true, relaxed);
   if (spare_.capacity() < slots_ + chunk_size / slot_size) spare_.reserve(2 * spare_.capacity());
   if (chunks_.size() == chunks_.capacity()) chunks_.reserve(2 * spare_.capacity() * slot_size / chunk_size);
 

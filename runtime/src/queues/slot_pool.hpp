@@ -47,6 +47,16 @@ class SlotPool {
   void* allocate(bool whole = true);
   void free(std::span<void* const> slots) noexcept;
 
+  /// Before the first task: makes at least so many slots, and faults them in. Throws `std::bad_alloc`.
+  void preallocate(std::size_t slots);
+  [[nodiscard]] bool has_outgrown_preallocation() const noexcept { return has_outgrown_.load(relaxed); }
+
+  [[nodiscard]] bool is_of_parent_process() const noexcept { return space_->fork.in_child(); }
+  /// Null if the runtime is gone, or stayed in the parent process.
+  [[nodiscard]] std::shared_ptr<Core> core() const noexcept {
+    return is_of_parent_process() ? nullptr : home.core.lock();
+  }
+
   Home home;  ///< set before the first task
 
  private:
@@ -74,6 +84,8 @@ class SlotPool {
   std::span<std::byte> unused_;  // of the newest chunk
   std::size_t slots_ = 0;
   bool closed_ = false;
+  bool is_preallocated_ = false;
+  Atomic<bool> has_outgrown_{false};  // only a label
 };
 
 /// One worker's share of its node's pool.

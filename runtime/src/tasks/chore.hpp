@@ -40,10 +40,11 @@ class Chore {
 class CoreOf {
  public:
   explicit CoreOf(const TaskRecord& task) noexcept {
-    const SlotPool::Home& home = SlotPool::of(&task).home;
-    const Worker* worker = Worker::current_of(home.address);  // which spares it a write to the shared count
-    if (worker == nullptr) owner_ = home.core.lock();
-    core_ = worker != nullptr ? &worker->core : owner_.get();
+    const SlotPool& pool = SlotPool::of(&task);
+    const Worker* worker = Worker::current_of(pool.home.address);  // which spares it a write to the shared count
+    const bool is_inside = worker != nullptr && !worker->core.fork.in_child();
+    if (!is_inside) owner_ = pool.core();
+    core_ = is_inside ? &worker->core : owner_.get();
   }
 
   explicit operator bool() const noexcept { return core_ != nullptr; }

@@ -62,7 +62,7 @@ std::string_view name_of(const TaskRecord& task) noexcept {
 [[gnu::noinline]] void report_ending(const TaskRecord& task, std::error_code code,
                                      std::exception_ptr exception) noexcept {
   const TaskError error{code, std::move(exception), id_of(task), name_of(task)};
-  if (const std::shared_ptr<Core> core = SlotPool::of(&task).home.core.lock()) {
+  if (const std::shared_ptr<Core> core = SlotPool::of(&task).core()) {
     core->reporter.report(error);
   } else {
     Reporter().report(error);  // the future outlived the runtime, and its `on_error`
@@ -160,7 +160,11 @@ void throw_ending(TaskRecord& task) {
   throw std::system_error(task.ending.code());
 }
 
-Observer& allocate_observer(TaskRecord& task) { return *::new (SlotPool::of(&task).allocate()) Observer; }
+Observer& allocate_observer(TaskRecord& task) {
+  SlotPool& pool = SlotPool::of(&task);
+  if (pool.is_of_parent_process()) throw_forked();
+  return *::new (pool.allocate()) Observer;
+}
 
 void attach_observer(TaskRecord& task, Observer& observer) noexcept {
   task.observed = true;

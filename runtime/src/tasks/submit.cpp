@@ -376,6 +376,9 @@ class Submission {
 }  // namespace
 
 [[gnu::flatten]] Admitted admit(Core& core, const TaskType& type, const TaskOptions& options) {
+  if (core.fork.in_child()) [[unlikely]] {
+    return {nullptr, Errc::forked};
+  }
   return Submission(core, type, options).admit();
 }
 
@@ -416,6 +419,7 @@ void enqueue(Core& core, TaskRecord& task) noexcept {
     if (extras->member != nullptr) {
       if (is_local) worker->flood.reset();
       extras->member->lane.load(relaxed)->line.enter(core, *extras->member);
+      core.notify_callers();  // it may have set an alarm, and queued no turn
       return;
     }
     start_watching(home, *extras);

@@ -184,6 +184,7 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
 }
 
 Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
+  if (SlotPool::of(&task).is_of_parent_process()) return Waited::would_deadlock;
   const SlotPool::Home& home = SlotPool::of(&task).home;
   if (Worker* worker = Worker::current_of(home.address)) {
     return wait_on_worker(*worker, task, limit, outlasts);

@@ -10,7 +10,7 @@ std::string LogEvent::text() const {
   const auto add = [&](const char* key, const std::string& value) {
     line.append(" ").append(key).append("=").append(value);
   };
-  add("node", std::to_string(node));
+  add("node", blocking ? "blocking" : std::to_string(node));
   if (worker) add("worker", std::to_string(*worker));
   if (id != 0) add("id", std::to_string(id));
   if (!name.empty()) add("name", detail::in_quotes(name));

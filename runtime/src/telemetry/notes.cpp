@@ -27,7 +27,8 @@ LogEvent event_on(const Core& core, const Node& node, LogEvent::Kind kind, Label
           .time = core.now(),
           .node = node.number,
           .worker = worker != nullptr ? std::optional(worker->index) : std::nullopt,
-          .group = label != no_label ? std::string_view(core.labels[label].name) : std::string_view()};
+          .group = label != no_label ? std::string_view(core.labels[label].name) : std::string_view(),
+          .blocking = node.blocking};
 }
 
 LogEvent event_of(const Core& core, const Node& node, LogEvent::Kind kind, const TaskRecord& task) noexcept {
@@ -48,7 +49,7 @@ void tell_ending(Core& core, Node& node, const TaskRecord& task, Ending ending, 
   }
   if (is_eviction(ending) && task.form != Form::deferred) note_overload(core, core.home_of(task));
   if (!core.reporter.logs()) return;
-  const bool is_orderly = ending.good() || ending.errc() == Errc::cancelled;
+  const bool is_orderly = ending.good() || ending.state() == TaskState::cancelled;
   const LogEvent::Kind if_bad = is_eviction(ending) ? LogEvent::Kind::eviction : LogEvent::Kind::error;
   LogEvent event = event_of(core, node, is_orderly ? LogEvent::Kind::end : if_bad, task);
   event.late = late;
@@ -58,6 +59,9 @@ void tell_ending(Core& core, Node& node, const TaskRecord& task, Ending ending, 
 }
 
 [[gnu::noinline]] void log_refusal(Core& core, const Node& home, const Refused& refused) noexcept {
+  // A logger may submit its line as a task, and be refused in turn.
+  if (core.loggers_of_refusals.include_this_thread()) return;
+  const Insiders::Entry logging(core.loggers_of_refusals);
   LogEvent event = event_on(core, home, LogEvent::Kind::refusal, refused.label);
   event.name = refused.name;
   event.priority = refused.priority;
@@ -108,6 +112,7 @@ void log_worker(const Worker& worker, LogEvent event) noexcept {
   event.time = worker.core.now();
   event.node = worker.node.number;
   event.worker = worker.index;
+  event.blocking = worker.node.blocking;
   worker.core.reporter.log(event);
 }
 

@@ -84,7 +84,7 @@ class Census {
     for (const auto& node : core.nodes) read_arrivals(*node);
     for (const auto& node : core.nodes) sum_up(*node);
     stats_.accepted -= uncounted_;
-    stats_.queued = core.room.in_use();
+    stats_.queued = queued_;
     stats_.shed = stats_.refusals.contains(Errc::shed) ? stats_.refusals[Errc::shed] : 0;
     stats_.utilisation = share(busy_, stats_.uptime, core.layout.fixed_workers());
     read_coroutines();
@@ -106,6 +106,7 @@ class Census {
     const Tally& tally = worker.tally;
     OfNode& node = nodes_[worker.node.index];
     TaskCounts own;
+    const std::uint64_t started = tally.started.read();
     std::uint64_t ended = tally.counted_elsewhere.read();
     tally.tasks.for_each([&](Priority priority, const Tally::Tasks& tasks) {
       TaskCounts counts{.late = tasks.late.read()};
@@ -115,7 +116,9 @@ class Census {
       add_counts(node.tasks[priority], counts);
       add_counts(own, counts);
     });
-    node.stats.running += tally.started.read() - ended;
+    // The tasks that pass during the reading lie between the two bounds.
+    node.stats.running +=
+        std::clamp<std::uint64_t>(worker.badge.busy() ? 1 : 0, excess(started, ended), tally.started.read() - ended);
     stats_.morsels_local += tally.morsels_local.read();
     stats_.morsels_remote += tally.morsels_remote.read();
     if (!worker.node.blocking && !core_.caller_driven()) describe_worker(worker, own);
@@ -173,7 +176,7 @@ class Census {
     }
     for (const Priority priority : priorities) {
       const std::uint64_t counted = excess(node.outside.tasks[priority].enqueued.load(relaxed), own.dequeued[priority]);
-      own.tasks[priority].queued = priority == Priority::normal ? depth : counted;
+      own.tasks[priority].queued = std::min(priority == Priority::normal ? depth : counted, queued_);
       depth = excess(depth, counted);
     }
   }
@@ -192,6 +195,7 @@ class Census {
       add_counts(own.stats.tasks, own.tasks[priority]);
       add_counts(stats_.by_priority[priority].tasks, own.tasks[priority]);
     });
+    own.stats.tasks.queued = std::min(own.stats.tasks.queued, queued_);
     add_counts(stats_, own.stats.tasks);
     add_times(stats_.times, own.stats.times);
     add_each(stats_.steals_by_distance, own.stats.steals_by_distance);
@@ -200,7 +204,8 @@ class Census {
     stats_.waiting += node.agenda.waiting();
     stats_.retired += node.outside.retired.load(relaxed);
     stats_.grown += node.outside.grown.load(relaxed);
-    const std::uint64_t threads = core_.caller_driven() ? 0 : node.threads.load(relaxed);
+    const std::uint64_t threads =
+        core_.caller_driven() || core_.phase() == Phase::stopped ? 0 : node.threads.load(relaxed);
     if (node.blocking) {
       stats_.blocking_threads = threads;
       stats_.blocking = std::move(own.stats.tasks);
@@ -232,11 +237,14 @@ class Census {
         totals.tasks.queued += excess(counts.tasks.enqueued.load(relaxed), dequeued);
         totals.cpu_time += Nanos(counts.cpu_time.load(relaxed));
       }
+      totals.tasks.queued = std::min(totals.tasks.queued, queued_);
     }
   }
 
   const Core& core_;
   const TimePoint now_ = std::chrono::steady_clock::now();
+  /// A bound on each part of the depth, which also counts what passes during the reading.
+  const std::uint64_t queued_ = core_.room.in_use();
   Stats stats_;
   std::vector<OfNode> nodes_;
   std::uint64_t uncounted_ = 0;

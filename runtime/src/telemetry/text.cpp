@@ -90,7 +90,7 @@ const char* name_of(Errc code) noexcept {
       "shed",           "deadline_unreachable", "cancelled",       "timed_out",         "task_failed",
       "invalid_option", "not_in_task",          "would_deadlock",  "dependency_failed", "circuit_open",
       "over_budget",    "group_closed",         "too_many_groups", "too_many_deferred", "too_many_suspended",
-      "channel_closed", "end_of_stream"};
+      "channel_closed", "end_of_stream",        "forked"};
   const auto index = static_cast<std::size_t>(code) - static_cast<std::size_t>(Errc::queue_full);
   return index < names.size() ? names[index] : "unknown";
 }

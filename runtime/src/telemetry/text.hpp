@@ -21,9 +21,9 @@ std::string counted(std::uint64_t count, std::string_view noun);
 std::string task_phrase(TaskId id, std::string_view name);
 
 // As the enumerators are spelled.
-const char* name_of(Priority priority) noexcept;
-const char* name_of(Health::Verdict verdict) noexcept;
-const char* name_of(Errc code) noexcept;
+ANEAR_API const char* name_of(Priority priority) noexcept;
+ANEAR_API const char* name_of(Health::Verdict verdict) noexcept;
+ANEAR_API const char* name_of(Errc code) noexcept;
 
 /// What `exception` says of itself.
 std::string message_of(const std::exception_ptr& exception);

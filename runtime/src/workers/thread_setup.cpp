@@ -72,6 +72,7 @@ int place_stack(const Worker& worker, Region& stack, pthread_attr_t& attributes)
     return ENOMEM;
   }
   if (mprotect(stack.bytes().data(), guard, PROT_NONE) != 0) return errno;
+  if (worker.core.options.preallocate) touch_pages(stack.bytes().subspan(guard, size));
   return pthread_attr_setstack(&attributes, stack.bytes().data() + guard, size);
 }
 

@@ -1,6 +1,8 @@
 // Why a task was refused, or ended badly.
 #pragma once
 
+#include <anear/detail/api.hpp>
+
 #include <string>
 #include <system_error>
 
@@ -30,9 +32,10 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
   too_many_suspended = 7119,    ///< `max_suspended` is reached
   channel_closed = 7120,        ///< the channel takes no more values
   end_of_stream = 7121,         ///< the file or the connection ended before an exact read was done
+  forked = 7122,                ///< the runtime is that of the parent process
 };
 
-[[nodiscard]] const std::error_category& error_category() noexcept;
+[[nodiscard]] ANEAR_API const std::error_category& error_category() noexcept;
 
 [[nodiscard]] inline std::error_code make_error_code(Errc code) noexcept {
   return {static_cast<int>(code), error_category()};
@@ -40,15 +43,18 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
 
 /// Thrown by a task that gives up. It ends with that reason if it is `deadline_expired` or `over_budget`, and
 /// otherwise with `cancelled`.
-class Stopped : public std::system_error {
+class ANEAR_API Stopped : public std::system_error {
  public:
   explicit Stopped(Errc reason = Errc::cancelled) : std::system_error(make_error_code(reason)) {}
 };
 
 namespace detail {
 
+/// The message of a code, without its number.
+[[nodiscard]] const char* describe(Errc code) noexcept;
+
 /// Throws `std::system_error`. The message names the field and the mend.
-[[noreturn]] void fail(Errc code, const std::string& message);
+[[noreturn]] ANEAR_API void fail(Errc code, const std::string& message);
 
 }  // namespace detail
 }  // namespace anear

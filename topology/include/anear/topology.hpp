@@ -1,6 +1,8 @@
 // What a machine is, and where its workers go. CPU and node numbers are the kernel's throughout.
 #pragma once
 
+#include <anear/error.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -61,7 +63,7 @@ struct Machine;
 
 /// An immutable description of a machine. Copies are cheap, and it is safe to use from any thread.
 /// Bad input throws `std::system_error` with `Errc::invalid_option`.
-class Topology {
+class ANEAR_API Topology {
  public:
   /// This machine, as the calling thread may use it now.
   [[nodiscard]] static Topology discover();

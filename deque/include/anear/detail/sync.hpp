@@ -52,13 +52,14 @@ class Mutex {
 };
 
 /// Sleeps while `word` holds `expected`, and may return early. False when `limit` has passed.
-bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WaitLimit limit = no_limit) noexcept;
-void futex_wake_all(Atomic<std::uint32_t>& word) noexcept;
+[[gnu::visibility("default")]] bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected,
+                                               WaitLimit limit = no_limit) noexcept;
+[[gnu::visibility("default")]] void futex_wake_all(Atomic<std::uint32_t>& word) noexcept;
 
 /// An asymmetric fence. The light half costs nothing, and acts as a full fence against the heavy half, which
 /// interrupts every running thread of the process, and is false when the kernel refuses.
 inline void light_fence() noexcept { std::atomic_signal_fence(seq_cst); }
-[[nodiscard]] bool heavy_fence() noexcept;
+[[nodiscard, gnu::visibility("default")]] bool heavy_fence() noexcept;
 /// Must succeed before `heavy_fence` is used. Returns 0 or an errno.
 int enable_heavy_fence() noexcept;
 

@@ -1,6 +1,8 @@
 // What a file, a socket and a listener have in common.
 #pragma once
 
+#include <anear/detail/api.hpp>
+
 #include <atomic>
 #include <memory>
 
@@ -9,7 +11,7 @@ namespace anear::detail {
 struct Descriptor;
 
 /// Move-only, and otherwise thread-safe. Each operation shares the descriptor, so its number is never reused under one.
-class DescriptorHandle {
+class ANEAR_API DescriptorHandle {
  public:
   DescriptorHandle() = default;
   DescriptorHandle(DescriptorHandle&& other) noexcept;

@@ -37,9 +37,9 @@ struct ForkContext {
 };
 
 /// Null unless this thread is running tasks.
-extern constinit thread_local ForkContext* current_context;  // NOLINT(*-avoid-non-const-global-variables)
+ANEAR_API extern constinit thread_local ForkContext* current_context;  // NOLINT(*-avoid-non-const-global-variables)
 
-[[noreturn]] void throw_not_in_task(const char* call);
+[[noreturn]] ANEAR_API void throw_not_in_task(const char* call);
 
 inline ForkContext& context_for(const char* call) {
   ForkContext* context = current_context;
@@ -66,12 +66,12 @@ struct JoinJobFor : JoinJob {
 /// The index of a job that found the deque full.
 inline constexpr ForkDeque::Index never_queued = -1;
 
-void announce_fork(ForkContext& context) noexcept;
+ANEAR_API void announce_fork(ForkContext& context) noexcept;
 /// True if the caller must run the job. Otherwise a thief has, and this rethrows what it threw.
-bool reclaim(ForkContext& context, JoinJob& job, ForkDeque::Index index);
+ANEAR_API bool reclaim(ForkContext& context, JoinJob& job, ForkDeque::Index index);
 enum class Unstarted : std::uint8_t { run, skip };
 /// Sees the job to its end, and drops what it throws.
-void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index, Unstarted unstarted) noexcept;
+ANEAR_API void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Index index, Unstarted unstarted) noexcept;
 
 /// Lets thieves have the job, and returns the index to reclaim it by.
 [[gnu::always_inline]] inline ForkDeque::Index offer(ForkContext& context, JoinJob& job) noexcept {
@@ -131,9 +131,9 @@ struct ScopeState {
   std::exception_ptr error;
 };
 
-ScopeJob& allocate_child(ScopeState& scope);
-void spawn_child(ScopeJob& job) noexcept;
+ANEAR_API ScopeJob& allocate_child(ScopeState& scope);
+ANEAR_API void spawn_child(ScopeJob& job) noexcept;
 /// Waits for every child, and rethrows the first exception.
-void close_scope(ScopeState& scope);
+ANEAR_API void close_scope(ScopeState& scope);
 
 }  // namespace anear::detail

@@ -10,7 +10,7 @@
 namespace anear::detail {
 
 /// For one thread. Each frame ends with the heap that it came from, or null for the process's.
-class FrameCache {
+class ANEAR_API FrameCache {
  public:
   explicit FrameCache(NodeMemory& heap) noexcept : heap_(heap) {}
 

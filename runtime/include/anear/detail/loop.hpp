@@ -52,8 +52,8 @@ struct LoopPlan {
   bool reduces = false;
 };
 
-void run_loop(const LoopPlan& plan, LoopBody& body);
-[[noreturn]] void throw_negative_index();
+ANEAR_API void run_loop(const LoopPlan& plan, LoopBody& body);
+[[noreturn]] ANEAR_API void throw_negative_index();
 
 /// Maps offsets to the indexes from `first` up to `last`. The arithmetic is modular, so no range overflows.
 template <typename Index>

@@ -17,7 +17,7 @@ namespace anear::detail {
 struct TaskRecord;
 
 /// Something in a `StopScope`.
-class Listener : public Ring {
+class ANEAR_API Listener : public Ring {
  public:
   /// Called under the lock of the scope, so it runs none of the user's code.
   virtual void interrupt(Errc reason) noexcept = 0;
@@ -30,7 +30,7 @@ class Listener : public Ring {
 
 /// The awaits that are stopped together. Locks are taken from the outer scope to the inner, and then that of whatever
 /// an await waits for.
-struct StopScope {
+struct ANEAR_API StopScope {
   StopScope(TaskRecord& owner, bool is_unshielded) noexcept : task(owner), hears_task(is_unshielded) {}
 
   /// The first reason stands.
@@ -46,7 +46,7 @@ struct StopScope {
 };
 
 /// Its address tells a `Resumption` from the children of `join` and `scope`.
-void resume_job(Job& job);
+ANEAR_API void resume_job(Job& job);
 
 /// A strand that can go on.
 struct Resumption : Job {

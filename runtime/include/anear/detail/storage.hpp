@@ -1,6 +1,8 @@
 // Room for one object of any type: in place if it fits, and otherwise on the heap.
 #pragma once
 
+#include <anear/detail/api.hpp>
+
 #include <array>
 #include <cstddef>
 #include <functional>
@@ -13,7 +15,7 @@ namespace anear::detail {
 /// Tasks, children, observers and names each live in a slot of this size and alignment, from a node's pool.
 inline constexpr std::size_t slot_size = 128;
 
-void free_slot(void* slot) noexcept;
+ANEAR_API void free_slot(void* slot) noexcept;
 
 template <std::size_t Size>
 class Storage {

@@ -9,7 +9,7 @@ namespace anear::detail {
 
 /// A local of a coroutine, which awaits it once. It is woken exactly once: by what it waits for, or by whoever takes it
 /// back from that. Both `enlist` and `withdraw` run under the lock of its scope, and so does the end of the await.
-class Suspension : public Resumption, public HeapLinks<Suspension>, private Listener {
+class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, private Listener {
  public:
   Suspension() noexcept;
 
@@ -124,7 +124,7 @@ class Wakes {
 };
 
 /// A scope inside the present one, for as long as this local of a coroutine lives.
-class InnerScope final : public StopScope, private Listener {
+class ANEAR_API InnerScope final : public StopScope, private Listener {
  public:
   enum class Kind : std::uint8_t { nested, shielded };
 

@@ -153,6 +153,11 @@ struct alignas(slot_size) TaskRecord {
 
 static_assert(sizeof(TaskRecord) == slot_size && sizeof(Observer) == slot_size);
 
+template <typename T>
+inline constexpr bool fits_in_slot = decltype(TaskRecord::storage)::fits<T>;
+template <>
+inline constexpr bool fits_in_slot<void> = true;
+
 template <typename F>
 inline constexpr bool is_type_erased = std::is_pointer_v<F> || requires(F& callable) { callable.target_type(); } ||
                                        requires(F& callable) { callable.get_future(); };
@@ -168,8 +173,8 @@ template <typename F>
 using ReturnOf =
     std::conditional_t<TakesToken<F>, std::invoke_result<F&, std::stop_token>, std::invoke_result<F&>>::type;
 
-std::stop_token token_of(const TaskRecord& task) noexcept;
-void note_callable_gone(TaskRecord& deferred) noexcept;
+ANEAR_API std::stop_token token_of(const TaskRecord& task) noexcept;
+ANEAR_API void note_callable_gone(TaskRecord& deferred) noexcept;
 
 template <typename F>
 decltype(auto) call_stored(TaskRecord& task) {
@@ -219,7 +224,7 @@ void drop_value_of([[maybe_unused]] TaskRecord& task) noexcept {
 enum class Delivery : std::uint8_t { none, future, borrowed, periodic };
 
 /// Runs the first slice of the running task.
-void start_coroutine(Task<> root) noexcept;
+ANEAR_API void start_coroutine(Task<> root) noexcept;
 
 /// The outermost coroutine of a task, which keeps the callable alive until the one that it gave has ended.
 template <typename F, typename Value, Delivery How>
@@ -273,7 +278,7 @@ inline constexpr TaskType task_type{
     .borrowed = How == Delivery::borrowed,
     .takes_token = TakesToken<F>,
     .predicts_cost = !is_type_erased<F>,
-    .is_inert = std::is_trivially_destructible_v<F> && decltype(TaskRecord::storage)::fits<F>,
+    .is_inert = std::is_trivially_destructible_v<F> && fits_in_slot<F>,
     .is_attempt = false,
     .is_coroutine = is_coroutine<ReturnOf<F>>,
 };
@@ -296,22 +301,36 @@ struct Schedule {
 };
 
 // Submission: `admit`, then store the callable, then `enqueue`; or `withdraw` if storing it threw.
-Admitted admit(Core& core, const TaskType& type, const TaskOptions& options);
-Admitted admit(Core& core, const TaskType& type, const TaskOptions& options, const Schedule& schedule);
-void enqueue(Core& core, TaskRecord& task) noexcept;
-void withdraw(Core& core, TaskRecord& task) noexcept;
+ANEAR_API Admitted admit(Core& core, const TaskType& type, const TaskOptions& options);
+ANEAR_API Admitted admit(Core& core, const TaskType& type, const TaskOptions& options, const Schedule& schedule);
+ANEAR_API void enqueue(Core& core, TaskRecord& task) noexcept;
+ANEAR_API void withdraw(Core& core, TaskRecord& task) noexcept;
 
 // For the holder of a task's future.
 enum class Waited : std::uint8_t { ended, timed_out, would_deadlock };
-Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept;
+ANEAR_API Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept;
 /// Returns only when the callable is gone. After `would_deadlock` it has been cancelled unstarted.
-Waited outlast_task(TaskRecord& task) noexcept;
-void cancel_task(TaskRecord& task) noexcept;
-TaskState state_of(TaskRecord& task) noexcept;
-[[noreturn]] void throw_would_deadlock();
-[[noreturn]] void throw_ending(TaskRecord& task);
-Observer& allocate_observer(TaskRecord& task);
-void attach_observer(TaskRecord& task, Observer& observer) noexcept;
-void release_future(TaskRecord& task) noexcept;
+ANEAR_API Waited outlast_task(TaskRecord& task) noexcept;
+ANEAR_API void cancel_task(TaskRecord& task) noexcept;
+ANEAR_API TaskState state_of(TaskRecord& task) noexcept;
+[[noreturn]] ANEAR_API void throw_would_deadlock();
+[[noreturn]] ANEAR_API void throw_ending(TaskRecord& task);
+ANEAR_API Observer& allocate_observer(TaskRecord& task);
+ANEAR_API void attach_observer(TaskRecord& task, Observer& observer) noexcept;
+ANEAR_API void release_future(TaskRecord& task) noexcept;
+
+template <typename F>
+void observe(TaskRecord& task, F&& observer) {
+  using Stored = std::decay_t<F>;
+  Observer& record = allocate_observer(task);
+  try {
+    record.storage.emplace<Stored>(std::forward<F>(observer));
+  } catch (...) {
+    free_slot(&record);
+    throw;
+  }
+  record.notify = [](Observer& self, std::error_code code) { self.storage.consume<Stored>(std::error_code(code)); };
+  attach_observer(task, record);
+}
 
 }  // namespace anear::detail

@@ -7,7 +7,7 @@
 namespace anear::detail {
 
 /// A local of a coroutine. It carries on in a pause, as a task's timeout does.
-struct TimeLimit : Alarm {
+struct ANEAR_API TimeLimit : Alarm {
   TimeLimit(StopScope& limited, Duration span) noexcept;
   TimeLimit(const TimeLimit&) = delete;
   TimeLimit& operator=(const TimeLimit&) = delete;

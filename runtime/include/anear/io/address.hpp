@@ -1,6 +1,8 @@
 // Where a socket listens or connects.
 #pragma once
 
+#include <anear/detail/api.hpp>
+
 #include <sys/socket.h>
 
 #include <cstdint>
@@ -9,7 +11,7 @@
 
 namespace anear::io {
 
-class Address {
+class ANEAR_API Address {
  public:
   /// `host` is an IPv4 or IPv6 number, or "localhost". Any other name throws `invalid_option`: look it up in `offload`.
   static Address tcp(std::string_view host, std::uint16_t port);

@@ -1,6 +1,8 @@
 // Memory for file operations.
 #pragma once
 
+#include <anear/detail/api.hpp>
+
 #include <cstddef>
 #include <memory>
 
@@ -15,7 +17,7 @@ namespace anear::io {
 ///
 /// Make a few large ones: a node registers up to 64, of up to 1 GiB each. Where one cannot be registered it works all
 /// the same, and `Runtime::status` says why. It is move-only, and may outlive the runtime, whose memory it then keeps.
-class Buffer {
+class ANEAR_API Buffer {
  public:
   static constexpr std::size_t alignment = 4096;
 

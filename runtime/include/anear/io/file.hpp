@@ -26,7 +26,7 @@ struct OpenOptions {
 /// Each error is a `Result` with the errno. An operation that `stop` cuts short gives `cancelled`, and one whose task
 /// is asked to stop throws `Stopped`; in both cases only once the kernel is done with the bytes, and only if it moved
 /// none.
-class File : public detail::DescriptorHandle {
+class ANEAR_API File : public detail::DescriptorHandle {
  public:
   File() = default;
 

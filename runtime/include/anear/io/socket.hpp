@@ -10,7 +10,7 @@
 namespace anear::io {
 
 /// TCP sockets have `TCP_NODELAY` set.
-class Socket : public detail::DescriptorHandle {
+class ANEAR_API Socket : public detail::DescriptorHandle {
  public:
   Socket() = default;
 
@@ -48,7 +48,7 @@ struct ListenOptions {
   bool share_port = false;
 };
 
-class Listener : public detail::DescriptorHandle {
+class ANEAR_API Listener : public detail::DescriptorHandle {
  public:
   Listener() = default;
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <bit>
 #include <concepts>
-#include <memory>
+#include <memory_resource>
 
 namespace anear::detail {
 
@@ -16,6 +16,13 @@ template <typename Entry>
   requires std::is_trivial_v<Entry> && std::same_as<decltype(Entry::key), Key>
 class Calendar {
  public:
+  /// The buckets are untouched until they are used.
+  explicit Calendar(std::pmr::memory_resource* memory)
+      : memory_(memory), buckets_(::new(memory_.allocate(1)) Buckets) {}
+  Calendar(const Calendar&) = delete;
+  Calendar& operator=(const Calendar&) = delete;
+  ~Calendar() { memory_.deallocate(buckets_, 1); }
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   /// Null if there is none.
   [[nodiscard]] const Entry* top() const noexcept { return size_ > 0 ? &(*buckets_)[first_] : nullptr; }
@@ -93,7 +100,8 @@ class Calendar {
   std::size_t first_ = 0;
   std::array<std::uint64_t, bucket_count / word / word> words_in_use_{};
   std::array<std::uint64_t, bucket_count / word> in_use_{};
-  std::unique_ptr<Buckets> buckets_ = std::make_unique_for_overwrite<Buckets>();  // untouched until used
+  std::pmr::polymorphic_allocator<Buckets> memory_;
+  Buckets* buckets_;
 };
 
 }  // namespace anear::detail

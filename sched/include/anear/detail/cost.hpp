@@ -35,7 +35,7 @@ struct Cost {
 }
 
 /// The last few run times of one kind of task.
-class CostWindow {
+class ANEAR_API CostWindow {
  public:
   /// Returns the new estimate. It is unknown before three samples, and an outlier hardly moves it.
   Cost add(Nanos run_time, TimePoint now) noexcept;

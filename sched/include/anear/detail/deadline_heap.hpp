@@ -34,7 +34,7 @@ class DeadlineHeap {
 
   /// Allocates nothing more while it holds up to `capacity` entries, and touches memory only as it fills.
   explicit DeadlineHeap(std::size_t capacity, std::pmr::memory_resource* memory = std::pmr::new_delete_resource())
-      : links_(capacity, memory), heap_(capacity, memory) {}
+      : links_(capacity, memory), heap_(capacity, memory), calendar_(memory) {}
   DeadlineHeap(const DeadlineHeap&) = delete;
   DeadlineHeap& operator=(const DeadlineHeap&) = delete;
   ~DeadlineHeap() = default;

@@ -60,6 +60,8 @@ class Mapping {
 /// Makes untouched pages come from `node`, whoever touches them. When it is full they come from the nearest other node,
 /// where a strict binding would have the process killed.
 [[nodiscard]] std::error_code bind_pages(std::span<std::byte> pages, unsigned node) noexcept;
+/// Gives them memory now. They keep their content, but no other thread may use them meanwhile.
+void touch_pages(std::span<std::byte> pages) noexcept;
 /// Gives their memory back. They keep their binding, and read as zeros. False if they are locked.
 bool purge_pages(std::span<std::byte> pages) noexcept;
 [[nodiscard]] std::size_t resident_bytes(std::span<std::byte> pages) noexcept;

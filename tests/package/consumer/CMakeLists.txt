@@ -1,0 +1,27 @@
+# A project in C that uses anear by one ROUTE, with a part in C++. `check` builds it outside the checkout.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+enable_testing()
+
+if(ROUTE STREQUAL find_package)
+  find_package(anear 0.1 REQUIRED COMPONENTS c themis prometheus)
+elseif(ROUTE STREQUAL add_subdirectory)
+  add_subdirectory(${SOURCE} anear)
+else()
+  include(FetchContent)
+  FetchContent_Declare(anear GIT_REPOSITORY ${SOURCE} GIT_TAG main)
+  FetchContent_MakeAvailable(anear)
+endif()
+
+function(add_consumer source library)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Werror)
+  target_link_libraries(${name} PRIVATE ${library})
+  add_test(NAME consumer.${name} COMMAND ${name})
+endfunction()
+
+add_consumer(from_c.c anear::c)
+add_subdirectory(cpp)

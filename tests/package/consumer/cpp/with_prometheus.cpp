@@ -1,0 +1,6 @@
+#include <anear/prometheus.hpp>
+
+int main() {
+  anear::Runtime runtime;
+  return anear::PrometheusCollector(runtime).Collect().empty() ? 1 : 0;
+}
