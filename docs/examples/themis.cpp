@@ -17,7 +17,7 @@ int main() {
 
   std::atomic<int> answered{0};
   for (int query = 0; query < 100; ++query) {
-    if (scheduler.enqueue([&] { ++answered; }, SLAPriority::HIGH, 60'000, "q" + std::to_string(query)) == 0) return 1;
+    if (scheduler.enqueue([&] { ++answered; }, SLAPriority::HIGH, 60'000, std::to_string(query)) == 0) return 1;
   }
   scheduler.shutdown();
 

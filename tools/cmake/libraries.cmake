@@ -20,6 +20,7 @@ function(add_anear_library target name)
   # Under clang that flag would give a function two addresses.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   if(BUILD_SHARED_LIBS)
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)  # or dlclose would keep it
     target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
   else()
     target_compile_definitions(${target} PRIVATE ANEAR_BUILDING_STATIC)

@@ -53,7 +53,8 @@ anear::Options runtime_options(const Settings& settings) {
           .queue_depth = settings.queue_depth + coroutines,
           .shed_depth = (settings.queue_depth * 3 + 3) / 4,
           .critical_reserve = coroutines,
-          .max_suspended = coroutines};
+          .max_suspended = coroutines,
+          .read_environment = true};
 }
 
 void allow_many_descriptors() {

@@ -11,6 +11,7 @@ void Worker::run_first_slice(Task<> root) noexcept {
   CoroutineState& coroutine = *task().extras()->coroutine;
   task().completion.hold();
   strands_woken.bump();
+  tally.slices_begun.bump();  // first, or the statistics would take it for suspended
   tally.coroutines_begun.bump();
   coroutine.root = std::move(root);
   run_slice(coroutine, coroutine.scope, TaskAccess::link(coroutine.root, nullptr));
@@ -21,6 +22,7 @@ void Worker::resume(Resumption& strand) noexcept {
   CoroutineState& coroutine = *resumed.extras()->coroutine;
   coroutine.stays.join();
   tally.started.bump();
+  tally.slices_begun.bump();
   {
     const Nested frame(*this, resumed, Stay::resumed);
     run_slice(coroutine, *strand.scope, strand.handle);
@@ -33,7 +35,6 @@ void Worker::run_slice(CoroutineState& coroutine, StopScope& scope, std::corouti
   Slice own{&scope};
   Slice* const outer = std::exchange(slice, &own);
   frames_[depth_ - 1].slice = &own;
-  tally.slices_begun.bump();
   const ForkDeque::Index floor = forks.mark();
   for (up_next = first;;) {
     while (up_next) std::exchange(up_next, nullptr).resume();
