@@ -11,6 +11,7 @@ file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(anear_bench ${bench_sources})
 target_include_directories(anear_bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MOODYCAMEL_INCLUDE_DIR})
 target_link_libraries(anear_bench PRIVATE ${program_library} benchmark::benchmark TBB::tbb fmt::fmt
-                                          anear::themis PkgConfig::anear_uring SQLite::SQLite3)
+                                          anear::redis anear::themis PkgConfig::anear_uring SQLite::SQLite3)
 target_compile_definitions(anear_bench PRIVATE ANEAR_SQL_SERVER="$<TARGET_FILE:sql_server>")
 add_dependencies(anear_bench sql_server)
+use_remote_helper(anear_bench)

@@ -102,7 +102,7 @@ int run(std::vector<std::string> words) {
   std::vector<Row> rows;
   for (const auto& suite :
        {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(), latency_rows(), footprint_rows(),
-        goodput_rows(), isolation_rows(), timer_rows(), io_rows(), server_rows(), themis_rows()}) {
+        goodput_rows(), isolation_rows(), timer_rows(), io_rows(), server_rows(), themis_rows(), remote_rows()}) {
     rows.insert(rows.end(), suite.begin(), suite.end());
   }
   Figures figures;

@@ -58,6 +58,7 @@ std::vector<Row> timer_rows();
 std::vector<Row> io_rows();
 std::vector<Row> server_rows();
 std::vector<Row> themis_rows();
+std::vector<Row> remote_rows();
 
 double resident_bytes();
 

@@ -39,6 +39,12 @@ target_compile_options(embedding_tests PRIVATE -Wno-missing-field-initializers) 
 target_link_libraries(embedding_tests PRIVATE anear::themis)
 gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST)
 
+file(GLOB remote_sources CONFIGURE_DEPENDS remote/*.cpp)
+add_test_program(remote_tests ${remote_sources})
+target_link_libraries(remote_tests PRIVATE anear::redis PkgConfig::anear_hiredis)
+use_remote_helper(remote_tests)
+gtest_discover_tests(remote_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
 if(ANEAR_BUILD_TOOLS)
   file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp docs/*.cpp)
   add_test_program(command_tests ${tool_sources})

@@ -16,4 +16,4 @@ target_include_directories(anear_command SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 target_link_libraries(anear_command PRIVATE ${program_library} CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
                                             SQLite::SQLite3 tomlplusplus::tomlplusplus ${CSV_LIBRARY})
 link_metrics_server(anear_command)
-target_compile_options(anear_command PRIVATE $<$<BOOL:${sanitized}>:-O0>)  # quicker to compile
+target_compile_options(anear_command PRIVATE $<$<BOOL:${ANEAR_BUILD_TESTS}>:$<IF:$<CONFIG:Release>,-O1,-O0>>)  # quicker to compile

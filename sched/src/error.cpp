@@ -27,6 +27,9 @@ const char* detail::describe(Errc code) noexcept {
     case Errc::channel_closed: return "the channel is closed";
     case Errc::end_of_stream: return "the data ended too soon";
     case Errc::forked: return "the runtime stayed in the parent process";
+    case Errc::too_large: return "the payload is too large";
+    case Errc::unavailable: return "Redis is unavailable";
+    case Errc::too_many_completions: return "the completion queue is full";
   }
   return "unknown error";
 }

@@ -39,8 +39,8 @@ class CHost : public testing::Test {
   explicit CHost(anear_options options = {.workers = 2}) {
     options.size = sizeof options;
     options.context = &errors;
-    options.on_error = [](void* log, int result, const char* name) {
-      static_cast<Log<std::string>*>(log)->add(std::string(name) + ":" + std::to_string(result));
+    options.on_error = [](void* log, const anear_error* error) {
+      static_cast<Log<std::string>*>(log)->add(std::string(error->name) + ":" + std::to_string(error->result));
     };
     EXPECT_EQ(anear_create(&options, &runtime, nullptr, 0), ANEAR_OK);
   }
@@ -89,7 +89,8 @@ TEST(CInterface, HasTheCodesOfCpp) {
                                    {ANEAR_NOT_IN_TASK, Errc::not_in_task},
                                    {ANEAR_WOULD_DEADLOCK, Errc::would_deadlock},
                                    {ANEAR_TOO_MANY_DEFERRED, Errc::too_many_deferred},
-                                   {ANEAR_FORKED, Errc::forked}}) {
+                                   {ANEAR_FORKED, Errc::forked},
+                                   {ANEAR_TOO_MANY_COMPLETIONS, Errc::too_many_completions}}) {
     EXPECT_EQ("E" + std::to_string(code) + " " + anear_describe(code), make_error_code(errc).message());
   }
   EXPECT_STREQ(anear_describe(ENOMEM), "Cannot allocate memory");
@@ -155,7 +156,8 @@ TEST_F(CHost, GetsACodeForEveryNull) {
                          anear_completions_take(nullptr, &entry, 1, &count),
                          anear_completions_take(queue, nullptr, 1, &count),
                          anear_completions_take(queue, &entry, 1, nullptr),
-                         anear_read_stats(runtime, nullptr)};
+                         anear_read_stats(runtime, nullptr),
+                         anear_shutdown(runtime, -1)};
   EXPECT_THAT(codes, Each(ANEAR_INVALID_OPTION));
   EXPECT_THAT((std::array{anear_check_stop(), anear_yield(), anear_where(nullptr, nullptr)}), Each(ANEAR_NOT_IN_TASK));
   anear_completions_destroy(queue);
@@ -318,11 +320,11 @@ TEST_F(CHostWithoutThreads, HearsOfEndingsThroughAQueue) {
   ASSERT_EQ(anear_completions_create(70, &queue), ANEAR_OK);
   EXPECT_EQ(post({.deadline_ns = -1, .completions = queue}), ANEAR_DEADLINE_EXPIRED);
   for (std::uint64_t tag = 0; tag < 70; ++tag) {
-    probe.returns = tag == 69 ? 1 : 0;
+    probe.returns = tag == 69 ? 42 : 0;
     EXPECT_EQ(post({.completions = queue, .tag = tag}), ANEAR_OK);
     anear_run_until_idle(runtime);
   }
-  EXPECT_EQ(post({.completions = queue}), ANEAR_QUEUE_FULL);
+  EXPECT_EQ(post({.completions = queue}), ANEAR_TOO_MANY_COMPLETIONS);
   int descriptor = -1;
   EXPECT_EQ(anear_completions_descriptor(queue, &descriptor), ANEAR_OK);
   std::array<anear_completion, 64> entries{};
@@ -333,7 +335,7 @@ TEST_F(CHostWithoutThreads, HearsOfEndingsThroughAQueue) {
     EXPECT_EQ(count, expected);
   }
   EXPECT_THAT(entries[4], testing::FieldsAre(68, ANEAR_OK, 0));
-  EXPECT_THAT(entries[5], testing::FieldsAre(69, ANEAR_TASK_FAILED, 0));
+  EXPECT_THAT(entries[5], testing::FieldsAre(69, 42, 0));
   EXPECT_FALSE(is_readable(descriptor));
   EXPECT_THAT(errors.values(), testing::IsEmpty());
   EXPECT_EQ(anear_completions_destroy(queue), ANEAR_OK);

@@ -51,8 +51,8 @@ TEST_F(Completions, HoldTheirPlacesUntilTheyAreTaken) {
               throws(Errc::invalid_option));
   Future<void> first = queue.submit(runtime, 1, nothing).value();
   runtime.run_until_idle();
-  EXPECT_EQ(queue.submit(runtime, 2, must_not_run).error(), Errc::queue_full);
-  EXPECT_EQ(queue.watch(first, 2).error(), Errc::queue_full);
+  EXPECT_EQ(queue.submit(runtime, 2, must_not_run).error(), Errc::too_many_completions);
+  EXPECT_EQ(queue.watch(first, 2).error(), Errc::too_many_completions);
   EXPECT_EQ(runtime.stats().accepted, 1U);
   EXPECT_EQ(take_all(queue).size(), 1U);
   EXPECT_TRUE(queue.watch(first, 2));

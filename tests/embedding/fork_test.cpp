@@ -1,4 +1,7 @@
-#include "support/support.hpp"
+#include "execution/query_scheduler.h"
+#include "execution/thread_pool_manager.h"
+#include "support/coroutines.hpp"
+#include "support/polling.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,6 +71,44 @@ TEST(Fork, LeavesAChildWhoseOldRuntimeRefusesAndEnds) {
               0);
   }
   EXPECT_EQ(old->runtime.run([] { return 1; }, {.wait_for_room = patience}), 1);
+}
+
+TEST(Fork, LeavesTheParentsAwaitsAndCompletionsAlone) {
+  for (const IoBackend backend : {IoBackend::automatic, IoBackend::epoll}) {
+    Runtime runtime({.workers = 1, .io = {.backend = backend}});
+    CompletionQueue completions(4);
+    completions.submit(runtime, 1, nothing).value();
+    auto ends = io::Socket::pair().value();
+    AsyncSemaphore gate(0);
+    std::array<char, 1> byte{};
+    Future<Result<void>> received = runtime.submit([&] { return ends.first.receive_exact(byte); }).value();
+    Future<void> passed = runtime.submit([&] { return gate.acquire(); }).value();
+    await_suspended(runtime, 2);
+    EXPECT_EQ(status_of_child([&] {
+                ends.first.close();
+                gate.release();
+                std::array<CompletionQueue::Entry, 4> room;
+                EXPECT_TRUE(completions.take(room).empty());
+                EXPECT_EQ(completions.watch(passed, 2).error(), Errc::forked);
+              }),
+              0);
+    EXPECT_TRUE(is_readable(completions.descriptor()));
+    EXPECT_EQ(write(ends.second.native_handle(), "x", 1), 1);
+    gate.release();
+    EXPECT_TRUE(received.get() && passed.result());
+  }
+}
+
+TEST(Fork, LeavesAChildThatCanDestroyTheThemisClasses) {
+  std::optional<themis::execution::QueryScheduler> scheduler(std::in_place);
+  std::optional<themis::resource::WorkStealingThreadPool> pool(std::in_place);
+  pool->submit([&] {
+    themis::execution::QueryEntry entry;
+    scheduler->dequeue(entry, patience);
+  });
+  EXPECT_FALSE(pool->waitAll(20ms));
+  EXPECT_EQ(status_of_child([&] { scheduler.reset(), pool.reset(); }), 0);
+  scheduler->shutdown();
 }
 
 TEST(Fork, InsideATaskLeavesAChildThatCanStartAnew) {

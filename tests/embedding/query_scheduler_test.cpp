@@ -33,7 +33,7 @@ TEST(ThemisScheduler, HasThemisShapes) {
   static_assert(std::same_as<QueryEntry::ExecuteFn, std::function<void()>>);
   EXPECT_THAT((std::array{LOW, MEDIUM, NORMAL, HIGH, CRITICAL}),
               ElementsAre(Priority{0}, Priority{1}, Priority{1}, Priority{2}, Priority{3}));
-  const QueryScheduler::Config config;
+  constexpr QueryScheduler::Config config;
   EXPECT_THAT(std::tie(config.max_queue_depth, config.shed_threshold, config.urgent_window_ms, config.default_sla_ms),
               testing::FieldsAre(1000, 5000, 5000, 50));
   QueryScheduler scheduler;
@@ -155,10 +155,8 @@ TEST(ThemisScheduler, CancelsWhatIsQueuedAndDestroysItUnderNoLock) {
 
 TEST(ThemisScheduler, EvictsExpiredQueriesAndSaysSo) {
   std::vector<std::uint64_t> evicted;
-  QueryScheduler scheduler(
-      {.max_queue_depth = 2, .order = Order::fifo, .evict_expired = true, .on_evict = [&](QueryEntry& entry) {
-         evicted.push_back(entry.id);
-       }});
+  QueryScheduler scheduler({.max_queue_depth = 2, .order = Order::fifo, .evict_expired = true},
+                           [&](QueryEntry& entry) { evicted.push_back(entry.id); });
   EXPECT_EQ(scheduler.tryEnqueue(nothing, MEDIUM, 0).error(), Errc::deadline_expired);
   scheduler.enqueue(nothing, MEDIUM, minute, "a");
   const std::uint64_t brief = scheduler.enqueue(nothing, MEDIUM, 20, "brief");
@@ -168,6 +166,17 @@ TEST(ThemisScheduler, EvictsExpiredQueriesAndSaysSo) {
   EXPECT_EQ(scheduler.status(brief), QueryStatus::EXPIRED);
   EXPECT_EQ(drain_names(scheduler), "ab");
   EXPECT_EQ(scheduler.metrics().total_expired, 1U);
+}
+
+TEST(ThemisScheduler, WakesEachWaiterForAnEvictionThatAnotherBroughtForward) {
+  QueryScheduler scheduler({.max_queue_depth = 1, .evict_expired = true});
+  const std::uint64_t first = scheduler.enqueue(nothing, MEDIUM, 10 * minute);
+  auto brief = std::async([&] { return scheduler.enqueue(nothing, MEDIUM, 300, "", patience); });
+  EXPECT_EQ(brief.wait_for(10ms), std::future_status::timeout);
+  auto patient = std::async([&] { return scheduler.enqueue(nothing, MEDIUM, 10 * minute, "", patience); });
+  EXPECT_EQ(patient.wait_for(10ms), std::future_status::timeout);
+  scheduler.cancel(first);
+  EXPECT_EQ(patient.wait_for(patience / 2), std::future_status::ready);
 }
 
 TEST(ThemisScheduler, AbandonsAndForgetsWhatIsNeverReported) {

@@ -1,6 +1,8 @@
 #include "execution/thread_pool_manager.h"
 #include "support/support.hpp"
 
+#include <csignal>
+
 namespace anear::test {
 namespace {
 
@@ -81,6 +83,15 @@ TEST(ThemisPool, LetsAnItemWaitForRoom) {
     EXPECT_TRUE(pool.waitAll());
     EXPECT_EQ(accepted, threads == 1 ? 1 : 20);
   }
+}
+
+TEST(ThemisPool, BlocksNoSignalThatItsMakerDoesNot) {
+  Pool pool;
+  sigset_t blocked;
+  sigfillset(&blocked);
+  pool.submit([&] { pthread_sigmask(SIG_BLOCK, nullptr, &blocked); });
+  EXPECT_TRUE(pool.waitAll());
+  EXPECT_EQ(sigismember(&blocked, SIGTERM), 0);
 }
 
 TEST(ThemisPool, GrowsAndRetires) {

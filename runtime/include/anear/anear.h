@@ -2,7 +2,8 @@
 //
 // Every function is thread-safe, but nothing may use a handle while it is destroyed or released. Those that return an
 // int give ANEAR_OK, one of the codes below, or an errno such as ENOMEM. A null or bad argument gives
-// ANEAR_INVALID_OPTION. No exception leaves them. Times are in nanoseconds.
+// ANEAR_INVALID_OPTION. No exception leaves them. 7100 to 7199 are anear's, and later releases may use more of
+// them. Times are in nanoseconds. In the child of a fork, inherited handles give ANEAR_FORKED, and can be destroyed.
 //
 // Each struct that may grow starts with its size. Set that, and leave zero in every member for its default:
 //
@@ -36,10 +37,11 @@ enum {
   ANEAR_NOT_IN_TASK = 7111,
   ANEAR_WOULD_DEADLOCK = 7112,
   ANEAR_TOO_MANY_DEFERRED = 7118,
-  ANEAR_FORKED = 7122
+  ANEAR_FORKED = 7122,
+  ANEAR_TOO_MANY_COMPLETIONS = 7125
 };
 
-/// As a timeout.
+/// As a timeout. A negative one is an error.
 #define ANEAR_FOREVER INT64_MAX
 
 /// Such as "0.1.0".
@@ -69,6 +71,13 @@ enum {
   ANEAR_READ_ENVIRONMENT = 32
 };
 
+/// It is valid during the call.
+typedef struct anear_error {
+  size_t size;
+  int64_t result;    ///< as from `anear_wait`
+  const char* name;  ///< of the task, or empty
+} anear_error;
+
 /// The members mean what those of `anear::Options` do. The texts are copied.
 typedef struct anear_options {
   size_t size;
@@ -85,9 +94,9 @@ typedef struct anear_options {
   size_t stack_size;
   int64_t stall_after_ns;
   uint64_t flags;
-  /// Gets each bad ending that no wait has read and no queue has got, on any thread. It must not block, and `name` is
-  /// valid during the call. The default is a line on stderr.
-  void (*on_error)(void* context, int result, const char* name);
+  /// Gets each bad ending that no wait has read and no queue has got, on any thread. It must not block.
+  /// The default is a line on stderr.
+  void (*on_error)(void* context, const anear_error* error);
   void* context;
 } anear_options;
 
@@ -101,7 +110,8 @@ int anear_wait_idle(anear_runtime* runtime, int64_t timeout_ns);
 /// Refuses new tasks, and drains. After the timeout it cancels what is left, and gives ANEAR_TIMED_OUT.
 int anear_shutdown(anear_runtime* runtime, int64_t timeout_ns);
 
-/// Copies the cause of the last ANEAR_INVALID_OPTION that any thread got from this runtime, cut to fit.
+/// Copies the cause of the last ANEAR_INVALID_OPTION that this thread got from the runtime, cut to fit. If another
+/// thread has got one since, it may be the cause of that.
 int anear_last_error(anear_runtime* runtime, char* text, size_t text_size);
 
 // These three are for ANEAR_NO_THREADS.
@@ -147,7 +157,7 @@ typedef struct anear_task_options {
   /// Called with the argument once the function will not be called again, whether or not it ever was: exactly once if
   /// the task is accepted, and never otherwise. It must not block.
   void (*release)(void* argument);
-  /// Gets the ending, with this tag. If it has no place left, the task is refused with ANEAR_QUEUE_FULL.
+  /// Gets the ending, with this tag. If it has no place left, the task gets ANEAR_TOO_MANY_COMPLETIONS.
   anear_completions* completions;
   uint64_t tag;
 } anear_task_options;
@@ -183,7 +193,7 @@ int anear_parallel_for(anear_runtime* runtime, uint64_t first, uint64_t last, si
 
 // Inside a task or a chunk. Elsewhere they give ANEAR_NOT_IN_TASK.
 
-/// ANEAR_OK, or why the task should stop: ANEAR_CANCELLED or ANEAR_DEADLINE_EXPIRED.
+/// ANEAR_OK, or why the task should stop: such as ANEAR_CANCELLED, ANEAR_DEADLINE_EXPIRED or ANEAR_TIMED_OUT.
 int anear_check_stop(void);
 /// Runs more urgent tasks here. Hold no lock that they may want.
 int anear_yield(void);
@@ -194,7 +204,7 @@ int anear_where(size_t* worker, unsigned* node);
 
 typedef struct anear_completion {
   uint64_t tag;
-  int32_t code;  ///< ANEAR_OK if the task completed. For a failure it is ANEAR_TASK_FAILED
+  int32_t result;  ///< as from `anear_wait`
   int32_t unused;
 } anear_completion;
 

@@ -13,7 +13,8 @@ struct CompletionAccess;
 }  // namespace detail
 
 /// Thread-safe, and it serves any runtime. Each task holds a place from the moment that it is watched until its ending
-/// is taken, so none is lost and no worker waits. It may go before its tasks end, whose endings then reach nobody.
+/// is taken, so none is lost and no worker waits. It may go before its tasks end, whose endings then reach nobody. In
+/// the child of a `fork` it is empty, and gives `forked`.
 class ANEAR_API CompletionQueue {
  public:
   struct Entry {
@@ -27,21 +28,21 @@ class ANEAR_API CompletionQueue {
   CompletionQueue& operator=(const CompletionQueue&) = delete;
   ~CompletionQueue() = default;
 
-  /// As `Runtime::submit`, and then `watch`. Without a place, it gives `queue_full` and submits nothing.
+  /// As `Runtime::submit`, and then `watch`. Without a place, it gives `too_many_completions` and submits nothing.
   template <FutureCallable F>
   detail::Submitted<F> submit(Runtime& runtime, std::uint64_t tag, F&& callable, const TaskOptions& options = {}) {
     Booking booking = reserve();
-    if (!booking) return Errc::queue_full;
+    if (!booking) return refusal();
     auto future = runtime.submit(std::forward<F>(callable), options);
     if (future) future->on_done(Deliverer{std::move(booking), tag});
     return future;
   }
 
-  /// An entry with this tag will follow the task's end, and the future is then ready. Gives `queue_full`.
+  /// An entry with this tag will follow the task's end, and the future is then ready. Gives `too_many_completions`.
   template <typename T>
   Result<void> watch(Future<T>& future, std::uint64_t tag) {
     Booking booking = reserve();
-    if (!booking) return Errc::queue_full;
+    if (!booking) return refusal();
     future.on_done(Deliverer{std::move(booking), tag});
     return {};
   }
@@ -78,6 +79,8 @@ class ANEAR_API CompletionQueue {
   };
 
   Booking reserve() noexcept;
+  /// Why that gave nothing.
+  [[nodiscard]] Errc refusal() const noexcept;
 
   std::shared_ptr<detail::Completions> state_;
 };

@@ -9,7 +9,9 @@ Returned::Returned(int returned) noexcept : value(returned) {
 }
 
 void throw_unless_zero(int returned) {
-  if (returned == ANEAR_CANCELLED || returned == ANEAR_DEADLINE_EXPIRED) throw Stopped(static_cast<Errc>(returned));
+  if (returned == ANEAR_CANCELLED || returned == ANEAR_DEADLINE_EXPIRED || returned == ANEAR_TIMED_OUT) {
+    throw Stopped(static_cast<Errc>(returned));
+  }
   if (returned != 0) throw Returned(returned);
 }
 
@@ -27,6 +29,11 @@ void copy_text(std::string_view text, char* out, std::size_t size) noexcept {
   std::size_t length = std::min(text.size(), size - 1);
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
   out[text.copy(out, length)] = '\0';
+}
+
+Duration to_timeout(std::int64_t timeout_ns) {
+  if (timeout_ns < 0) detail::fail(Errc::invalid_option, "timeout_ns is negative: give 0 or more, or ANEAR_FOREVER");
+  return detail::Nanos(timeout_ns);
 }
 
 void require(const void* pointer, const char* argument) {

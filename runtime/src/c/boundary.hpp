@@ -44,7 +44,9 @@ int result_of(std::error_code code, const std::exception_ptr& exception) noexcep
 /// Always with a terminator, and never a part of a UTF-8 character. `out` may be null.
 void copy_text(std::string_view text, char* out, std::size_t size) noexcept;
 
-/// Throws `invalid_option` for a null pointer.
+// These throw `invalid_option`.
+/// To `poll`, -1 means for ever, and to the runtime it has passed. So it is neither.
+Duration to_timeout(std::int64_t timeout_ns);
 void require(const void* pointer, const char* argument);
 
 /// Gives the code of what `action` returns or throws, and passes the message of a `std::exception` to `explain`.

@@ -113,7 +113,8 @@ Options to_options(const anear_options* given) {
     options.on_error = [report = own.on_error, context = own.context](const TaskError& error) {
       std::array<char, detail::slot_size> name{};
       copy_text(error.name, name.data(), name.size());
-      report(context, result_of(error.code, error.exception), name.data());
+      const anear_error told{sizeof told, result_of(error.code, error.exception), name.data()};
+      report(context, &told);
     };
   }
   return options;

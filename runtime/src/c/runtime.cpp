@@ -4,7 +4,6 @@
 
 namespace c = anear::c;
 using anear::Runtime;
-using anear::detail::Nanos;
 
 const char* anear_version() { return ANEAR_VERSION; }
 
@@ -32,11 +31,11 @@ int anear_destroy(anear_runtime* runtime) {
 }
 
 int anear_wait_idle(anear_runtime* runtime, int64_t timeout_ns) {
-  return c::with_runtime(runtime, [&](Runtime& own) { return own.wait_idle(Nanos(timeout_ns)); });
+  return c::with_runtime(runtime, [&](Runtime& own) { return own.wait_idle(c::to_timeout(timeout_ns)); });
 }
 
 int anear_shutdown(anear_runtime* runtime, int64_t timeout_ns) {
-  return c::with_runtime(runtime, [&](Runtime& own) { return own.shutdown(Nanos(timeout_ns)); });
+  return c::with_runtime(runtime, [&](Runtime& own) { return own.shutdown(c::to_timeout(timeout_ns)); });
 }
 
 int anear_last_error(anear_runtime* runtime, char* text, size_t text_size) {
@@ -47,7 +46,7 @@ int anear_last_error(anear_runtime* runtime, char* text, size_t text_size) {
 }
 
 int anear_run_one(anear_runtime* runtime, int64_t timeout_ns) {
-  return c::with_runtime(runtime, [&](Runtime& own) { return own.run_one(Nanos(timeout_ns)); });
+  return c::with_runtime(runtime, [&](Runtime& own) { return own.run_one(c::to_timeout(timeout_ns)); });
 }
 
 int anear_run_until_idle(anear_runtime* runtime) {

@@ -12,27 +12,45 @@ namespace {
 using detail::Delivery;
 using detail::TaskRecord;
 
-/// Only the copy that is moved into an accepted task releases the argument.
+/// What a function returned is kept in the record, behind its `Call` and its exception, so it outlasts both.
+std::span<std::byte> returned_in(TaskRecord& task) noexcept { return task.storage.beyond<40>().first(sizeof(int)); }
+
+/// For a task that has ended.
+int result_in(TaskRecord& task) noexcept {
+  int result = task.ending.code().value();
+  if (result == ANEAR_TASK_FAILED) std::memcpy(&result, returned_in(task).data(), sizeof result);
+  return result;
+}
+
 class Call {
  public:
-  Call(anear_function function, void* argument, void (*release)(void*)) noexcept
-      : function_(function), argument_(argument), release_(release) {}
-  Call(Call&& other) noexcept : Call(other.function_, other.argument_, std::exchange(other.release_, nullptr)) {
-    is_accepted_ = true;
-  }
-  Call& operator=(Call&& other) = delete;
+  struct Parts {
+    TaskRecord& task;
+    anear_function function;
+    void* argument;
+    void (*release)(void*);
+  };
+
+  explicit Call(const Parts& parts) noexcept : parts_(parts) { note(ANEAR_TASK_FAILED); }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
   ~Call() {
-    if (is_accepted_ && release_ != nullptr) release_(argument_);
+    if (parts_.release != nullptr) parts_.release(parts_.argument);
   }
 
-  void operator()() const { throw_unless_zero(function_(argument_)); }
+  void operator()() const {
+    const int returned = parts_.function(parts_.argument);
+    if (returned != 0) note(returned);
+    throw_unless_zero(returned);
+  }
 
  private:
-  anear_function function_;
-  void* argument_;
-  void (*release_)(void*);
-  bool is_accepted_ = false;
+  void note(int returned) const noexcept { std::memcpy(returned_in(parts_.task).data(), &returned, sizeof returned); }
+
+  Parts parts_;
 };
+
+static_assert(sizeof(Call) <= 40);
 
 struct Loop {
   void operator()() const {
@@ -60,12 +78,13 @@ namespace anear::detail {
 
 /// Books a place and watches a task before that is queued, so one that has been accepted is never reported as refused.
 struct CompletionAccess {
-  using Deliverer = CompletionQueue::Deliverer;
+  using Booking = CompletionQueue::Booking;
 
-  /// Without a queue, its booking is empty too.
-  static Deliverer book(CompletionQueue* queue, std::uint64_t tag) noexcept {
-    return {queue != nullptr ? queue->reserve() : CompletionQueue::Booking(nullptr), tag};
+  /// Without a queue it is empty too.
+  static Booking book(CompletionQueue* queue) noexcept {
+    return queue != nullptr ? queue->reserve() : Booking(nullptr);
   }
+  static Errc refusal_of(const CompletionQueue& queue) noexcept { return queue.refusal(); }
 };
 
 }  // namespace anear::detail
@@ -87,18 +106,22 @@ Result<void> queue_call(Runtime& runtime, const Request& request, const anear_ta
                         const auto&... schedule) {
   detail::Core& core = detail::Core::of(runtime);
   const TaskOptions options = to_options(given);
-  auto deliverer = detail::CompletionAccess::book(given.completions, given.tag);
-  if (given.completions != nullptr && !deliverer.booking) return Errc::queue_full;
+  auto booking = detail::CompletionAccess::book(given.completions);
+  if (given.completions != nullptr && !booking) return detail::CompletionAccess::refusal_of(*given.completions);
   const detail::Admitted admitted = admit(core, detail::task_type<Call, void, How>, options, schedule...);
   if (admitted.task == nullptr) return admitted.refusal;
   TaskRecord& task = *admitted.task;
   try {
-    if (deliverer.booking) detail::observe(task, std::move(deliverer));
+    if (booking) {
+      detail::observe(task, [&task, tag = given.tag, place = std::move(booking)](std::error_code /*code*/) mutable {
+        place.fill({tag, {result_in(task), std::generic_category()}});
+      });
+    }
   } catch (...) {
     withdraw(core, task);
     throw;
   }
-  task.storage.emplace<Call>(Call(request.function, request.argument, given.release));
+  task.storage.emplace<Call>(Call::Parts{task, request.function, request.argument, given.release});
   if (request.future != nullptr) *request.future = reinterpret_cast<anear_future*>(&task);
   enqueue(core, task);
   if (How != Delivery::none && request.future == nullptr) release_future(task);
@@ -147,13 +170,14 @@ int anear_every(anear_runtime* runtime, int64_t period_ns, anear_function functi
 
 int anear_wait(anear_future* future, int64_t timeout_ns, int* result) {
   using anear::detail::Waited;
-  if (future == nullptr) return ANEAR_INVALID_OPTION;
+  if (future == nullptr || timeout_ns < 0) return ANEAR_INVALID_OPTION;
   anear::detail::TaskRecord& task = c::record_of(future);
+  if (!task.completion.ended() && anear::detail::SlotPool::of(&task).is_of_parent_process()) return ANEAR_FORKED;
   const Waited waited = wait_for_task(task, Nanos(timeout_ns));
   if (waited != Waited::ended) return waited == Waited::timed_out ? ANEAR_TIMED_OUT : ANEAR_WOULD_DEADLOCK;
   if (result == nullptr) return ANEAR_OK;
   std::atomic_ref(task.observed).store(true, std::memory_order_relaxed);  // others may wait too. The release orders it
-  *result = c::result_of(task.ending.code(), task.ending.threw() ? task.storage.get<std::exception_ptr>() : nullptr);
+  *result = c::result_in(task);
   return ANEAR_OK;
 }
 

@@ -3,6 +3,8 @@
 #include "core/validate.hpp"
 #include "io/event_bell.hpp"
 
+#include <anear/detail/fork_sensor.hpp>
+
 #include <mutex>
 
 namespace anear {
@@ -47,6 +49,7 @@ class detail::Completions {
   }
 
   EventBell bell;
+  const ForkSensor fork;  ///< a child shares the bell, and may find the lock held
 
  private:
   Mutex mutex_;
@@ -63,9 +66,17 @@ CompletionQueue::CompletionQueue(std::size_t capacity) {
 
 int CompletionQueue::descriptor() const noexcept { return state_->bell.number(); }
 
-std::span<CompletionQueue::Entry> CompletionQueue::take(std::span<Entry> room) noexcept { return state_->take(room); }
+std::span<CompletionQueue::Entry> CompletionQueue::take(std::span<Entry> room) noexcept {
+  return state_->fork.in_child() ? room.first(0) : state_->take(room);
+}
 
-CompletionQueue::Booking CompletionQueue::reserve() noexcept { return Booking(state_->book() ? state_ : nullptr); }
+CompletionQueue::Booking CompletionQueue::reserve() noexcept {
+  return Booking(!state_->fork.in_child() && state_->book() ? state_ : nullptr);
+}
+
+Errc CompletionQueue::refusal() const noexcept {
+  return state_->fork.in_child() ? Errc::forked : Errc::too_many_completions;
+}
 
 CompletionQueue::Booking::~Booking() {
   if (queue_) queue_->unbook();

@@ -156,7 +156,7 @@ class Core {
   Insiders insiders;  ///< the runtime's threads, hooks included, and any thread that is running a callback
   Insiders enders;    ///< the threads that are ending a task from outside, which a drain waits for
   Insiders loggers_of_refusals;
-  const std::shared_ptr<Lookout> lookout = std::make_shared<Lookout>(*this);
+  const std::shared_ptr<Lookout> lookout = std::make_shared<Lookout>(*this, fork);
   Groups groups{*this, memory.space()->supervisor};
   Threads threads{*this};
   Supervisor supervisor{*this};

@@ -19,6 +19,7 @@ void queue_strand(Suspension& strand, Worker::Notice notice) noexcept {
     return;
   }
   const CoreOf core(task);  // the task may end, and its runtime go, before this returns
+  if (!core) return;        // it stayed in the parent process
   Node& node = core->home_of(task);
   node.outside.strands_woken.fetch_add(1, release);  // pairs with `count_coroutines`
   core->push(node, strand);
@@ -102,6 +103,7 @@ void Suspension::interrupt(Errc reason) noexcept {
 }
 
 void Suspension::abandon() noexcept {
+  if (SlotPool::of(&scope->task).is_of_parent_process()) return;  // and so is any ring that it waits in
   const std::lock_guard lock(scope->mutex);
   if (first() != nullptr) {
     interrupt(no_reason);

@@ -120,6 +120,7 @@ void add_groups(Families& families, const Stats& stats) {
 struct PrometheusCollector::State {
   /// These two may be read a little too high while they change, and Prometheus takes any fall for a restart.
   void keep_rising(Stats& stats) {
+    const std::lock_guard lock(mutex);
     stats.accepted = accepted = std::max(accepted, stats.accepted);
     busy.resize(stats.by_worker.size());
     for (std::size_t index = 0; index < busy.size(); ++index) {
@@ -140,7 +141,6 @@ PrometheusCollector::PrometheusCollector(Runtime& runtime) : state_(std::make_un
 PrometheusCollector::~PrometheusCollector() = default;
 
 std::vector<prometheus::MetricFamily> PrometheusCollector::Collect() const {
-  const std::lock_guard lock(state_->mutex);
   std::optional<detail::Lookout::Reading> reading = state_->lookout->read();
   if (!reading) return {};
   Stats& stats = reading->stats;

@@ -85,12 +85,32 @@ const char* name_of(Health::Verdict verdict) noexcept {
 }
 
 const char* name_of(Errc code) noexcept {
-  constexpr std::array names{
-      "queue_full",     "deadline_expired",     "spawn_failed",    "steal_timeout",     "shutting_down",
-      "shed",           "deadline_unreachable", "cancelled",       "timed_out",         "task_failed",
-      "invalid_option", "not_in_task",          "would_deadlock",  "dependency_failed", "circuit_open",
-      "over_budget",    "group_closed",         "too_many_groups", "too_many_deferred", "too_many_suspended",
-      "channel_closed", "end_of_stream",        "forked"};
+  constexpr std::array names{"queue_full",
+                             "deadline_expired",
+                             "spawn_failed",
+                             "steal_timeout",
+                             "shutting_down",
+                             "shed",
+                             "deadline_unreachable",
+                             "cancelled",
+                             "timed_out",
+                             "task_failed",
+                             "invalid_option",
+                             "not_in_task",
+                             "would_deadlock",
+                             "dependency_failed",
+                             "circuit_open",
+                             "over_budget",
+                             "group_closed",
+                             "too_many_groups",
+                             "too_many_deferred",
+                             "too_many_suspended",
+                             "channel_closed",
+                             "end_of_stream",
+                             "forked",
+                             "too_large",
+                             "unavailable",
+                             "too_many_completions"};
   const auto index = static_cast<std::size_t>(code) - static_cast<std::size_t>(Errc::queue_full);
   return index < names.size() ? names[index] : "unknown";
 }

@@ -1,6 +1,8 @@
 // The lock, the waits and the clock around a `QueryBook`.
 #include "themis/query_book.hpp"
 
+#include <unistd.h>
+
 namespace themis::execution {
 namespace {
 
@@ -26,7 +28,7 @@ double mean(std::chrono::duration<double, std::micro> sum, std::uint64_t count) 
 
 class QueryScheduler::State {
  public:
-  explicit State(Config chosen) : config(validated(std::move(chosen))) {}
+  State(const Config& chosen, OnEvict on_evict) : config(validated(chosen)), on_evict_(std::move(on_evict)) {}
 
   anear::Result<std::uint64_t> enqueue(QueryEntry& entry, Duration timeout) {
     const TimePoint limit = later(entry.enqueue_time, timeout.nanoseconds());
@@ -46,7 +48,9 @@ class QueryScheduler::State {
       return Errc::shed;
     }
     const TimePoint start = entry.enqueue_time;
+    const bool expires_first = config.evict_expired && entry.deadline < book_.next_eviction();
     const std::uint64_t id = book_.add(entry);
+    if (expires_first) has_room_.notify_all();  // they sleep until a later eviction
     enqueue_time_ += Clock::now() - start;
     return id;
   }
@@ -114,6 +118,7 @@ class QueryScheduler::State {
   [[nodiscard]] std::size_t size() const noexcept { return size_.load(); }
 
   const Config config;
+  const pid_t process = getpid();
 
  private:
   /// One call that may change the depth. However it leaves, it wakes whoever can now go on.
@@ -146,12 +151,13 @@ class QueryScheduler::State {
     if (!evicted) return false;
     announce();
     lock.unlock();
-    if (config.on_evict) config.on_evict(*evicted);
+    if (on_evict_) on_evict_(*evicted);
     evicted.reset();
     lock.lock();
     return true;
   }
 
+  const OnEvict on_evict_;
   std::mutex mutex_;
   std::condition_variable has_room_;
   std::condition_variable has_query_;
@@ -167,9 +173,14 @@ class QueryScheduler::State {
 
 QueryScheduler::QueryScheduler() : QueryScheduler(Config{}) {}
 
-QueryScheduler::QueryScheduler(Config config) : state_(std::make_unique<State>(std::move(config))) {}
+QueryScheduler::QueryScheduler(const Config& config, OnEvict on_evict)
+    : state_(std::make_unique<State>(config, std::move(on_evict))) {}
 
 QueryScheduler::~QueryScheduler() {
+  if (state_->process != getpid()) {
+    std::ignore = state_.release();  // in the child of a fork, the calls that were waiting never leave
+    return;
+  }
   state_->shutdown();
   state_->await_visitors();
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <csignal>
 #include <cstdio>
 
 namespace themis::resource {
@@ -25,6 +26,10 @@ anear::Options options_for(const WorkStealingThreadPool::Config& config) {
     if (error.code == anear::Errc::spawn_failed)
       std::fputs("anear: the thread pool could not start a thread\n", stderr);
   };
+  // Items, and the programs that they start, get the signals that they would on a std::thread.
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  const auto inherit_signals = [blocked](std::size_t /*worker*/) { pthread_sigmask(SIG_SETMASK, &blocked, nullptr); };
   return {.workers = std::clamp<std::size_t>(config.min_threads, 1, max_threads),
           .max_workers = max_threads,
           .pinning = anear::Pinning::node,  // items may block, and their threads then share the cores
@@ -33,7 +38,7 @@ anear::Options options_for(const WorkStealingThreadPool::Config& config) {
           .shed_depth = depth,
           .grow_after = std::chrono::milliseconds(4),
           .retire_after = std::chrono::milliseconds(std::max(config.idle_timeout_ms, 1L)),
-          .threads = {.name = "themis"},
+          .threads = {.name = "themis", .on_start = inherit_signals},
           .on_error = report,
           .on_stall = [](const anear::Stall& /*stall*/) {}};
 }

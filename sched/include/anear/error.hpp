@@ -33,6 +33,9 @@ enum class Errc {               // NOLINT(performance-enum-size): std::error_cod
   channel_closed = 7120,        ///< the channel takes no more values
   end_of_stream = 7121,         ///< the file or the connection ended before an exact read was done
   forked = 7122,                ///< the runtime is that of the parent process
+  too_large = 7123,             ///< the payload is above the limit
+  unavailable = 7124,           ///< Redis cannot be used, or has lost the job
+  too_many_completions = 7125,  ///< the `CompletionQueue` has no place left
 };
 
 [[nodiscard]] ANEAR_API const std::error_category& error_category() noexcept;

@@ -6,7 +6,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 enable_testing()
 
 if(ROUTE STREQUAL find_package)
-  find_package(anear 0.1 REQUIRED COMPONENTS c themis prometheus)
+  find_package(anear 0.1 REQUIRED COMPONENTS c themis prometheus redis)
 elseif(ROUTE STREQUAL add_subdirectory)
   add_subdirectory(${SOURCE} anear)
 else()

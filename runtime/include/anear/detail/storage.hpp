@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <new>
+#include <span>
 #include <utility>
 
 namespace anear::detail {
@@ -48,6 +49,12 @@ class Storage {
     } else {
       delete std::addressof(get<T>());
     }
+  }
+
+  /// The bytes that an object of this size leaves free.
+  template <std::size_t Used>
+  std::span<std::byte, Size - Used> beyond() noexcept {
+    return std::span(bytes_).template last<Size - Used>();
   }
 
   /// Calls the stored `F`, and destroys it whether it returns or throws.

@@ -4,6 +4,8 @@ add_consumer(themis.cpp anear::themis)
 if(ROUTE STREQUAL find_package)
   add_consumer(with_jemalloc.cpp anear::jemalloc)
   add_consumer(with_prometheus.cpp anear::prometheus)
+  add_consumer(with_redis.cpp anear::redis)
+  add_consumer(processes.cpp anear::anear)
   add_consumer(static_runtime.cpp anear::anear)
   # What crosses into a shared library must not count on default visibility, or on position-independent code.
   target_compile_options(static_runtime PRIVATE -fvisibility=hidden -fno-pie)

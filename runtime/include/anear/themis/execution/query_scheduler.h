@@ -61,8 +61,6 @@ class ANEAR_API QueryScheduler {
     bool promote_urgent = false;
     /// A query past its deadline is refused or evicted, and never handed out.
     bool evict_expired = false;
-    /// Gets each evicted query, under no lock, inside an enqueue or a dequeue. What it throws leaves that call.
-    std::function<void(QueryEntry&)> on_evict{};
     /// A query that is not reported this long after its dequeue is abandoned.
     long abandon_after_ms = 600'000;
     /// So is the oldest, when more than this many are executing.
@@ -91,9 +89,12 @@ class ANEAR_API QueryScheduler {
     std::uint64_t total_abandoned = 0;
   };
 
+  /// Gets each evicted query, under no lock, inside an enqueue or a dequeue. What it throws leaves that call.
+  using OnEvict = std::function<void(QueryEntry&)>;
+
   QueryScheduler();
   /// Throws `invalid_option` for a bad `order` or a negative `abandon_after_ms`.
-  explicit QueryScheduler(Config config);
+  explicit QueryScheduler(const Config& config, OnEvict on_evict = {});
   QueryScheduler(const QueryScheduler&) = delete;
   QueryScheduler& operator=(const QueryScheduler&) = delete;
   /// Shuts down, and lets the calls that are waiting leave. What is still queued is destroyed, and not executed.

@@ -1,0 +1,183 @@
+// All that is done to a queue, as scripts that Redis runs atomically. docs/redis.md has the layout, which is version 1.
+#pragma once
+
+#include <string_view>
+
+namespace anear::detail::redis::scripts {
+
+/// Stands before each of the others. A job is named by its rank, from 0 for critical, and its entry's id.
+inline constexpr std::string_view prelude = R"lua(
+local call = redis.call
+local prefix = KEYS[1]:sub(1, -#'version' - 1)
+local function jobs(rank) return prefix .. 'jobs:' .. rank end
+
+local version = call('GET', KEYS[1])
+if not version then
+  call('SET', KEYS[1], '1')
+elseif version ~= '1' then
+  return redis.error_reply('LAYOUT the queue has version ' .. version .. ', and this anear reads 1: upgrade it, or name another queue')
+end
+
+local function now()
+  local time = call('TIME')
+  return time[1] * 1000000 + time[2]
+end
+
+local function remove(rank, id)
+  call('XACK', jobs(rank), 'servers', id)
+  call('XDEL', jobs(rank), id)
+end
+
+local function tell(producer, job, code, body, ttl)
+  local results = prefix .. 'results:' .. producer
+  call('XADD', results, '*', 'job', job, 'code', code, 'body', body)
+  call('PEXPIRE', results, ttl)
+end
+
+-- By one server, if that is given.
+local function is_held(rank, id, ...)
+  return #call('XPENDING', jobs(rank), 'servers', id, id, 1, ...) > 0
+end
+)lua";
+
+inline constexpr std::string_view open = R"lua(
+for rank = 0, 3 do
+  local made = redis.pcall('XGROUP', 'CREATE', jobs(rank), 'servers', '0', 'MKSTREAM')
+  if made.err and not made.err:find('BUSYGROUP') then return made end
+end
+return 0
+)lua";
+
+/// Gives the entry's id, or the depth if that has reached the bound. `left` is in microseconds, and empty for no
+/// deadline.
+inline constexpr std::string_view submit = R"lua(
+local rank, bound, producer, job, left, handler, payload = unpack(ARGV)
+local depth = 0
+for other = 0, 3 do depth = depth + call('XLEN', jobs(other)) end
+if depth >= tonumber(bound) then return depth end
+local deadline = left ~= '' and string.format('%.0f', now() + left) or ''
+return call('XADD', jobs(rank), '*', 'producer', producer, 'job', job, 'deadline', deadline, 'handler', handler, 'payload', payload)
+)lua";
+
+/// For pairs of a rank and an id: removes each that no server holds, and gives 1 for those.
+inline constexpr std::string_view withdraw = R"lua(
+local removed = {}
+for at = 1, #ARGV, 2 do
+  local rank, id = ARGV[at], ARGV[at + 1]
+  local is_free = not is_held(rank, id) or is_held(rank, id, 'returned')
+  removed[#removed + 1] = is_free and call('XDEL', jobs(rank), id) or 0
+  if is_free then call('XACK', jobs(rank), 'servers', id) end
+end
+return removed
+)lua";
+
+/// For the same: gives 1 for each that is gone.
+inline constexpr std::string_view audit = R"lua(
+local gone = {}
+for at = 1, #ARGV, 2 do gone[#gone + 1] = 1 - #call('XRANGE', jobs(ARGV[at]), ARGV[at + 1], ARGV[at + 1]) end
+return gone
+)lua";
+
+/// Gives up to `room` jobs, and if there are none, the id after which to wait in each stream.
+///
+/// `review` says what else to take. From 1: jobs that were returned. From 2: those of dead servers. A job that may have
+/// killed its server has its last delivery apart from any other that may have, so that only the guilty are buried. Only
+/// 3 allows that, and the server then asks for no more than 1 until it has ended.
+inline constexpr std::string_view pull = R"lua(
+local server, room, review = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local lease, most_deliveries, ttl = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
+local taken, time = {}, now()
+
+local function read(entry)
+  local job = {}
+  for at = 1, #entry[2], 2 do job[entry[2][at]] = entry[2][at + 1] end
+  return job
+end
+
+local function bury(rank, entry, cause)
+  local job = read(entry)
+  call('XADD', prefix .. 'dead', 'MAXLEN', '~', 1000, '*', 'cause', cause, 'rank', rank, unpack(entry[2]))
+  if job.producer and job.job then tell(job.producer, job.job, 7109, cause, ttl) end
+  remove(rank, entry[1])
+end
+
+local function take(rank, entry, delivery)
+  local job = read(entry)
+  local deadline = tonumber(job.deadline)
+  if not (job.producer and job.job and job.handler and job.payload and (deadline or job.deadline == '')) then
+    return bury(rank, entry, 'the job lacks a field')
+  end
+  taken[#taken + 1] = {rank, entry[1], job.producer, job.job, job.handler, job.payload, delivery, deadline and deadline - time or ''}
+end
+
+local function claim(rank, pending)
+  local id, delivery = pending[1], pending[4] + 1
+  local is_last = delivery > 1 and delivery == most_deliveries
+  local entry = call('XRANGE', jobs(rank), id, id)[1]
+  if not entry then return remove(rank, id) end
+  if delivery > most_deliveries then
+    return bury(rank, entry, 'the job lost its server ' .. pending[4] .. ' times, and is now in the dead letters')
+  end
+  if delivery > 1 and review < (is_last and 3 or 2) then return end
+  call('XCLAIM', jobs(rank), 'servers', server, 0, id, 'RETRYCOUNT', delivery, 'JUSTID')
+  take(rank, entry, delivery)
+  if delivery > 1 then review = is_last and 1 or 2 end
+end
+
+local function claim_all(rank, ...)
+  for _, pending in ipairs(call('XPENDING', jobs(rank), 'servers', ...)) do
+    if #taken < room then claim(rank, pending) end
+  end
+end
+
+for rank = 0, 3 do
+  if review >= 1 then claim_all(rank, '-', '+', room, 'returned') end
+  if review >= 2 then
+    claim_all(rank, 'IDLE', lease, '-', '+', room + 100)
+    for _, other in ipairs(call('XINFO', 'CONSUMERS', jobs(rank), 'servers')) do
+      if other[4] == 0 and other[6] > 10 * lease then call('XGROUP', 'DELCONSUMER', jobs(rank), 'servers', other[2]) end
+    end
+  end
+  while #taken < room and call('XLEN', jobs(rank)) > 0 do
+    local wanted = room - #taken
+    local streams = call('XREADGROUP', 'GROUP', 'servers', server, 'COUNT', wanted, 'STREAMS', jobs(rank), '>')
+    local entries = streams and streams[1][2] or {}
+    for _, entry in ipairs(entries) do take(rank, entry, 1) end
+    if #entries < wanted then break end
+  end
+end
+
+local last_ids = {}
+for rank = 0, #taken == 0 and 3 or -1 do
+  local last = call('XREVRANGE', jobs(rank), '+', '-', 'COUNT', 1)[1]
+  last_ids[rank + 1] = last and last[1] or '0-0'
+end
+return {taken, last_ids}
+)lua";
+
+/// For groups of a rank, an id, a producer, a job, a code and a body. The first result for a job stands. The code
+/// `return` gives it back instead, and the body is then the number of its deliveries.
+inline constexpr std::string_view finish = R"lua(
+local server, ttl = ARGV[1], ARGV[2]
+for at = 3, #ARGV, 6 do
+  local rank, id, producer, job, code, body = unpack(ARGV, at, at + 5)
+  if code ~= 'return' then
+    if call('XDEL', jobs(rank), id) == 1 then tell(producer, job, code, body, ttl) end
+    call('XACK', jobs(rank), 'servers', id)
+  elseif is_held(rank, id, server) then
+    call('XCLAIM', jobs(rank), 'servers', 'returned', 0, id, 'RETRYCOUNT', body, 'JUSTID')
+  end
+end
+return 0
+)lua";
+
+/// For pairs of a rank and an id: starts the lease anew, unless another server has claimed the job.
+inline constexpr std::string_view renew = R"lua(
+for at = 2, #ARGV, 2 do
+  local rank, id = ARGV[at], ARGV[at + 1]
+  if is_held(rank, id, ARGV[1]) then call('XCLAIM', jobs(rank), 'servers', ARGV[1], 0, id, 'JUSTID') end
+end
+return 0
+)lua";
+
+}  // namespace anear::detail::redis::scripts

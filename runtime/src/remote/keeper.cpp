@@ -1,0 +1,147 @@
+#include "remote/keeper.hpp"
+
+#include "remote/jobs.hpp"
+#include "remote/wire.hpp"
+#include "telemetry/text.hpp"
+
+#include <anear/detail/backoff.hpp>
+#include <anear/detail/machine.hpp>
+
+#include <sys/socket.h>
+
+namespace anear::detail {
+namespace {
+
+/// For a process to leave `main` by itself.
+constexpr Nanos exit_grace = std::chrono::seconds(1);
+
+TimePoint steady_now() noexcept { return std::chrono::steady_clock::now(); }
+
+void poll_until(std::span<pollfd> wanted, TimePoint limit) noexcept {
+  const timespec timeout = as_timespec(std::max(between(steady_now(), limit), Nanos(0)));
+  ppoll(wanted.data(), wanted.size(), limit != never ? &timeout : nullptr, nullptr);
+}
+
+}  // namespace
+
+Keeper::Keeper(const Layout& layout, const remote::ProcessOptions& options, IdleProcesses& idle)
+    : layout_(layout), options_(options), idle_(idle) {
+  for (std::size_t index = 0; index < options.processes.value_or(0); ++index) {
+    seats_.push_back({layout.plan().workers[index % layout.fixed_workers()]});
+  }
+  if (const std::error_code error = bell_.open()) throw std::system_error(error, "a ProcessPool needs an eventfd");
+  std::future<std::string> verdict = first_verdict_->get_future();
+  thread_ = start_helper("anear-keeper", [this] { run(); });
+  if (const std::string obstacle = verdict.get(); !obstacle.empty()) {
+    stop();
+    fail(Errc::spawn_failed, obstacle);
+  }
+}
+
+void Keeper::stop() noexcept {
+  bell_.ring();
+  thread_.join();
+}
+
+void Keeper::run() noexcept {
+  while (!is_stopping_) {
+    try {
+      tend_once();
+    } catch (const std::bad_alloc&) {
+      std::this_thread::sleep_for(options_.backoff.nanoseconds());
+    }
+  }
+  dismiss_all();
+}
+
+void Keeper::tend_once() {
+  for (Seat& seat : seats_) {
+    if (seat.serves || seat.due > steady_now()) continue;
+    seat.process ? vacate(seat, "did not call serve within start_timeout") : start(seat);
+  }
+  judge();
+
+  std::vector<pollfd> wanted{{bell_.number(), POLLIN, 0}};
+  TimePoint limit = never;
+  for (const Seat& seat : seats_) {
+    const pollfd greeting{seat.process ? seat.process->socket.native_handle() : -1, POLLIN, 0};
+    wanted.push_back(seat.serves ? seat.process->end() : greeting);
+    if (!seat.serves) limit = std::min(limit, seat.due);
+  }
+  poll_until(wanted, limit);
+  is_stopping_ = wanted.front().revents != 0;
+  for (std::size_t index = 0; Seat & seat : seats_) {
+    if (wanted[++index].revents != 0) seat.serves ? vacate(seat, nullptr) : hear_greeting(seat);
+  }
+}
+
+void Keeper::start(Seat& seat) try {
+  const Machine& machine = Machine::of(layout_.topology());
+  if (machine.is_this_machine) {
+    // Where that is denied, the runtime's status says so already.
+    std::ignore = machine.bind_this_thread(mask_of(machine, layout_.plan(), seat.place, Pinning::node));
+  }
+  seat.process = std::make_shared<Process>(options_, seat.place.node);
+  seat.due = later(steady_now(), options_.start_timeout.nanoseconds());
+} catch (const std::system_error& error) {
+  back_off(seat);
+  seat.obstacle = in_quotes(options_.command.front()) + " could not be run (" + error.what() + ")";
+}
+
+void Keeper::hear_greeting(Seat& seat) {
+  std::array<char, wire::greeting.size()> heard{};
+  const ssize_t count = recv(seat.process->socket.native_handle(), heard.data(), heard.size(), MSG_DONTWAIT);
+  if (!std::ranges::equal(heard, wire::greeting)) {
+    vacate(seat, count > 0 ? "speaks another protocol: build it with this release of anear" : nullptr);
+    return;
+  }
+  seat.serves = true;
+  seat.obstacle.clear();
+  idle_.put(seat.process);
+}
+
+/// `fault` is null if it has ended by itself.
+void Keeper::vacate(Seat& seat, const char* fault) {
+  const std::shared_ptr<Process> process = std::exchange(seat.process, nullptr);
+  process->reap();
+  idle_.remove(process);
+  if (process->has_answered.load(relaxed)) seat.deaths = 0;
+  seat.due = {};
+  if (!process->was_stopped.load(relaxed)) back_off(seat);
+  if (std::exchange(seat.serves, false)) return;
+  seat.obstacle = in_quotes(options_.command.front()) + " " +
+                  (fault != nullptr ? fault : process->fate() + " before it called serve");
+}
+
+void Keeper::back_off(Seat& seat) noexcept {
+  const Retry policy{.backoff = options_.backoff, .max_backoff = options_.max_backoff, .jitter = 0};
+  seat.due = later(steady_now(), backoff_after(policy, ++seat.deaths, 0));
+}
+
+/// At first one failure is enough. Later, jobs wait for as long as any seat has hope.
+void Keeper::judge() {
+  const auto has_obstacle = [](const Seat& seat) { return !seat.obstacle.empty(); };
+  const auto failed = std::ranges::find_if(seats_, has_obstacle);
+  const std::string obstacle = failed != seats_.end() ? "the worker program " + failed->obstacle : "";
+  idle_.set_obstacle(std::ranges::all_of(seats_, has_obstacle) ? obstacle : "");
+  if (first_verdict_ && (!obstacle.empty() || std::ranges::all_of(seats_, &Seat::serves))) {
+    first_verdict_->set_value(obstacle);
+    first_verdict_.reset();
+  }
+}
+
+void Keeper::dismiss_all() noexcept {
+  for (const Seat& seat : seats_) {
+    if (seat.serves) std::ignore = seat.process->socket.finish_sending();
+  }
+  const TimePoint limit = later(steady_now(), exit_grace);
+  for (const Seat& seat : seats_) {
+    if (!seat.process) continue;
+    pollfd end = seat.process->end();
+    if (seat.serves) poll_until({&end, 1}, limit);
+    seat.process->reap();
+    idle_.remove(seat.process);
+  }
+}
+
+}  // namespace anear::detail

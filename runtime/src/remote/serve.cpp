@@ -1,0 +1,99 @@
+// The side of a worker process.
+#include "remote/jobs.hpp"
+#include "remote/wire.hpp"
+
+#include <anear/remote/process_pool.hpp>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+namespace anear::detail {
+namespace {
+
+/// The pool sends a request only after the last answer, so nothing is ever read ahead of one.
+class Requests {
+ public:
+  /// False at the end.
+  bool next() {
+    if (buffer_.size() > usual_size) buffer_ = std::string(usual_size, '\0');
+    filled_ = 0;
+    if (!fill(sizeof header_)) return false;
+    std::memcpy(&header_, buffer_.data(), sizeof header_);
+    return fill(sizeof header_ + header_.name_size + header_.payload_size);
+  }
+
+  [[nodiscard]] std::string_view handler() const {
+    return std::string_view(buffer_).substr(sizeof header_, header_.name_size);
+  }
+  [[nodiscard]] std::string_view payload() const {
+    return std::string_view(buffer_).substr(sizeof header_ + header_.name_size, header_.payload_size);
+  }
+
+ private:
+  static constexpr std::size_t usual_size = std::size_t{64} << 10;
+
+  bool fill(std::size_t size) {
+    buffer_.resize(std::max(buffer_.size(), size));
+    while (filled_ < size) {
+      const ssize_t count = recv(wire::descriptor, &buffer_[filled_], buffer_.size() - filled_, 0);
+      if (count == 0 || (count < 0 && errno != EINTR)) return false;
+      filled_ += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+    }
+    return true;
+  }
+
+  std::string buffer_ = std::string(usual_size, '\0');
+  std::size_t filled_ = 0;
+  wire::RequestHeader header_{};
+};
+
+bool send_answer(const Requests& request, const remote::Handlers& handlers) {
+  Answer answer;
+  try {
+    answer = answer_job(handlers, request.handler(), request.payload());
+  } catch (const Stopped& stopped) {
+    answer = {true, stopped.what()};
+  }
+  const wire::AnswerHeader header{answer.has_failed ? 1U : 0U, static_cast<std::uint32_t>(answer.bytes.size())};
+  return send_fully(wire::descriptor, answer.bytes.insert(0, wire::bytes_of(header)));
+}
+
+/// Even a process whose handler hangs must not outlive its pool, and nor must what that has started.
+void die_with(pid_t parent) {
+  const auto watched = std::make_shared<Owned>(wire::watch_process(parent));
+  const auto await_and_die = [watched] {
+    pollfd end = *watched ? pollfd{watched->get(), POLLIN, 0} : pollfd{wire::descriptor, 0, 0};
+    while (poll(&end, 1, -1) < 1) {
+    }
+    kill(0, SIGKILL);  // the pool has given it a process group of its own
+  };
+  start_helper("anear-watchdog", await_and_die).detach();
+}
+
+}  // namespace
+}  // namespace anear::detail
+
+int anear::remote::serve(const Handlers& handlers) {
+  namespace wire = detail::wire;
+  detail::validate_handlers(handlers);
+  const char* const parent = secure_getenv(wire::parent_variable.data());
+  int type = 0;
+  socklen_t size = sizeof type;
+  if (parent == nullptr || getsockopt(wire::descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0) {
+    std::fputs("anear: this program serves a ProcessPool: name it in ProcessOptions::command\n", stderr);
+    return 2;
+  }
+  fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
+  fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
+  detail::die_with(static_cast<pid_t>(std::strtol(parent, nullptr, 10)));
+  if (!detail::send_fully(wire::descriptor, wire::greeting)) return 1;
+  for (detail::Requests request; request.next();) {
+    if (!detail::send_answer(request, handlers)) return 1;
+  }
+  return 0;
+}

@@ -1,0 +1,90 @@
+// The other end of the remote tests and benchmarks.
+//
+//     worker [FILE]   serves a pool, unless that file exists
+//     host FILE       has a pool whose job hangs, and which writes its processes' ids there
+//     server PORT     serves the queue q
+#include <anear/remote/process_pool.hpp>
+#include <anear/remote/redis.hpp>
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+[[noreturn]] void hang() {
+  for (;;) pause();
+}
+
+/// Starts a child of its own, and says who both are.
+std::string hang_with_a_child(std::string_view file) {
+  const pid_t child = fork();
+  if (child == 0) hang();
+  const std::string draft = std::string(file) + ".draft";
+  std::ofstream(draft) << getpid() << ' ' << child << '\n';
+  std::filesystem::rename(draft, file);
+  hang();
+}
+
+std::string raise_signal(std::string_view number) {
+  const rlimit none{};
+  setrlimit(RLIMIT_CORE, &none);
+  std::signal(std::stoi(std::string(number)), SIG_DFL);  // a sanitizer has a handler
+  std::raise(std::stoi(std::string(number)));
+  return "survived";
+}
+
+std::string count_descriptors(std::string_view /*nothing*/) {
+  int sockets = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    sockets += std::stoi(entry.path().filename()) > 2 && entry.is_socket() ? 1 : 0;
+  }
+  return std::to_string(sockets);
+}
+
+anear::remote::Handlers handlers() {
+  using Bytes = std::string_view;
+  const auto number = [](Bytes digits) { return std::stoul(std::string(digits)); };
+  return {
+      {"echo", [](Bytes payload) { return std::string(payload); }},
+      {"pid", [](Bytes) { return std::to_string(getpid()); }},
+      {"cpu", [](Bytes) { return std::to_string(sched_getcpu()); }},
+      {"throw", [](Bytes message) -> std::string { throw std::runtime_error(std::string(message)); }},
+      {"make", [=](Bytes size) { return std::string(number(size), 'x'); }},
+      {"use", [=](Bytes size) { return std::string(number(size), 'x').substr(0, 1); }},
+      {"sleep", [=](Bytes time) { return std::this_thread::sleep_for(number(time) * 1ms), std::to_string(getpid()); }},
+      {"exit", [=](Bytes status) -> std::string { _exit(static_cast<int>(number(status))); }},
+      {"scribble", [](Bytes junk) { return std::to_string(send(3, junk.data(), junk.size(), 0)); }},
+      {"close", [](Bytes) -> std::string { close(3), hang(); }},
+      {"touch", [](Bytes file) -> std::string { std::ofstream(std::string(file)).close(), hang(); }},
+      {"raise", raise_signal},
+      {"sockets", count_descriptors},
+      {"hang", hang_with_a_child}};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv, argv + argc);
+  if (words.at(1) == "worker")
+    return argc > 2 && std::filesystem::exists(words[2]) ? 7 : anear::remote::serve(handlers());
+
+  anear::Runtime runtime({.workers = 1, .pinning = anear::Pinning::none});
+  if (words[1] == "host") {
+    anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
+    pool.submit("hang", words.at(2))->wait();
+    return 1;
+  }
+  const anear::remote::RedisServer server(runtime,
+                                          {.name = "q", .port = static_cast<std::uint16_t>(std::stoi(words.at(2)))},
+                                          handlers(), {.max_jobs = 16, .lease = 500ms});
+  hang();
+}
