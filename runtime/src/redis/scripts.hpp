@@ -78,7 +78,7 @@ for at = 1, #ARGV, 2 do gone[#gone + 1] = 1 - #call('XRANGE', jobs(ARGV[at]), AR
 return gone
 )lua";
 
-/// Gives up to `room` jobs, and if there are none, the id after which to wait in each stream.
+/// Gives up to `room` jobs, and if there are fewer, the id after which to wait in each stream.
 ///
 /// `review` says what else to take. From 1: jobs that were returned. From 2: those of dead servers. A job that may have
 /// killed its server has its last delivery apart from any other that may have, so that only the guilty are buried. Only
@@ -86,7 +86,7 @@ return gone
 inline constexpr std::string_view pull = R"lua(
 local server, room, review = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local lease, most_deliveries, ttl = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
-local taken, time = {}, now()
+local taken, is_empty, time = {}, {}, nil
 
 local function read(entry)
   local job = {}
@@ -107,6 +107,7 @@ local function take(rank, entry, delivery)
   if not (job.producer and job.job and job.handler and job.payload and (deadline or job.deadline == '')) then
     return bury(rank, entry, 'the job lacks a field')
   end
+  time = time or deadline and now()
   taken[#taken + 1] = {rank, entry[1], job.producer, job.job, job.handler, job.payload, delivery, deadline and deadline - time or ''}
 end
 
@@ -138,7 +139,8 @@ for rank = 0, 3 do
       if other[4] == 0 and other[6] > 10 * lease then call('XGROUP', 'DELCONSUMER', jobs(rank), 'servers', other[2]) end
     end
   end
-  while #taken < room and call('XLEN', jobs(rank)) > 0 do
+  is_empty[rank] = #taken < room and call('XLEN', jobs(rank)) == 0
+  while #taken < room and not is_empty[rank] do
     local wanted = room - #taken
     local streams = call('XREADGROUP', 'GROUP', 'servers', server, 'COUNT', wanted, 'STREAMS', jobs(rank), '>')
     local entries = streams and streams[1][2] or {}
@@ -148,8 +150,8 @@ for rank = 0, 3 do
 end
 
 local last_ids = {}
-for rank = 0, #taken == 0 and 3 or -1 do
-  local last = call('XREVRANGE', jobs(rank), '+', '-', 'COUNT', 1)[1]
+for rank = 0, #taken < room and 3 or -1 do
+  local last = not is_empty[rank] and call('XREVRANGE', jobs(rank), '+', '-', 'COUNT', 1)[1]
   last_ids[rank + 1] = last and last[1] or '0-0'
 end
 return {taken, last_ids}

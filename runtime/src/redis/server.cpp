@@ -148,7 +148,7 @@ class Server {
     const Reply pulled = redis.run(
         scripts::pull, arguments.add(options_.max_deliveries).add(count_in<milliseconds>(options_.result_ttl)));
     for (std::size_t at = 0; at < pulled[0].size(); ++at) start(pulled[0][at]);
-    if (pulled[0].size() > 0) return;
+    if (pulled[1].size() == 0) return;
     // This only looks, where a read of the group could take a job from each stream, and so more than there is room for.
     Command wait{"XREAD", "COUNT", "1", "BLOCK", std::to_string(block_for.count()), "STREAMS"};
     for (std::size_t rank = 0; rank < pulled[1].size(); ++rank) wait.add(link.prefix + "jobs:" + std::to_string(rank));

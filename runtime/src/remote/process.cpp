@@ -82,13 +82,14 @@ Task<std::optional<std::string>> Process::ask(std::string_view request) {
 }
 
 Task<std::optional<std::string>> Process::exchange(std::string_view request) {
-  const Result<std::size_t> sent = co_await socket.send(request);
-  if (!sent) {
+  // The socket is empty, so this takes a small request whole, and is quicker than the ring.
+  const ssize_t sent = send(socket.native_handle(), request.data(), request.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent < 0) {
     kill();
     co_return std::nullopt;
   }
-  if (*sent < request.size()) {
-    const Result<void> sent_rest = co_await socket.send_all(request.substr(*sent));
+  if (sent < std::ssize(request)) {
+    const Result<void> sent_rest = co_await socket.send_all(request.substr(static_cast<std::size_t>(sent)));
     if (!sent_rest) co_await report_death();
   }
 

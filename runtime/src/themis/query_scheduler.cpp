@@ -1,6 +1,8 @@
 // The lock, the waits and the clock around a `QueryBook`.
 #include "themis/query_book.hpp"
 
+#include <anear/detail/sync.hpp>
+
 #include <unistd.h>
 
 namespace themis::execution {
@@ -24,6 +26,28 @@ double mean(std::chrono::duration<double, std::micro> sum, std::uint64_t count) 
   return count > 0 ? sum.count() / static_cast<double>(count) : 0;
 }
 
+/// Those who wait for one thing, under the scheduler's lock. While one is waking no other is woken, since each wake-up
+/// is a system call and a switch of threads.
+class Sleepers {
+ public:
+  void wait_until(std::unique_lock<std::mutex>& lock, TimePoint limit) {
+    ++count_;
+    woken_.wait_until(lock, limit);
+    --count_;
+    is_waking_ = false;
+  }
+
+  void wake_one() noexcept {
+    if (count_ > 0 && !std::exchange(is_waking_, true)) woken_.notify_one();
+  }
+  void wake_all() noexcept { woken_.notify_all(); }
+
+ private:
+  std::condition_variable woken_;
+  std::size_t count_ = 0;
+  bool is_waking_ = false;
+};
+
 }  // namespace
 
 class QueryScheduler::State {
@@ -32,7 +56,7 @@ class QueryScheduler::State {
 
   anear::Result<std::uint64_t> enqueue(QueryEntry& entry, Duration timeout) {
     const TimePoint limit = later(entry.enqueue_time, timeout.nanoseconds());
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = lock_soon();
     const Visit visit(*this, lock);
     for (TimePoint now = entry.enqueue_time;; now = Clock::now()) {
       if (is_shut()) return Errc::shutting_down;
@@ -50,7 +74,7 @@ class QueryScheduler::State {
     const TimePoint start = entry.enqueue_time;
     const bool expires_first = config.evict_expired && entry.deadline < book_.next_eviction();
     const std::uint64_t id = book_.add(entry);
-    if (expires_first) has_room_.notify_all();  // they sleep until a later eviction
+    if (expires_first) has_room_.wake_all();  // they sleep until a later eviction
     enqueue_time_ += Clock::now() - start;
     return id;
   }
@@ -58,7 +82,7 @@ class QueryScheduler::State {
   std::optional<QueryEntry> dequeue(Duration timeout) {
     const TimePoint start = Clock::now();
     const TimePoint limit = later(start, timeout.nanoseconds());
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = lock_soon();
     const Visit visit(*this, lock);
     for (;;) {
       const TimePoint now = Clock::now();
@@ -74,13 +98,13 @@ class QueryScheduler::State {
 
   /// The caller destroys it, under no lock.
   std::optional<QueryEntry> cancel(std::uint64_t id) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = lock_soon();
     const Visit visit(*this, lock);
     return book_.cancel(id);
   }
 
   void report(std::uint64_t id, std::optional<TimePoint> completed_at) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = lock_soon();
     book_.report(id, completed_at);
   }
 
@@ -105,8 +129,8 @@ class QueryScheduler::State {
   void shutdown() noexcept {
     const std::lock_guard lock(mutex_);
     is_shut_.store(true);
-    has_room_.notify_all();
-    has_query_.notify_all();
+    has_room_.wake_all();
+    has_query_.wake_all();
   }
 
   void await_visitors() noexcept {
@@ -138,11 +162,23 @@ class QueryScheduler::State {
     std::unique_lock<std::mutex>& lock_;
   };
 
+  /// The lock is held far more briefly than it takes to sleep. Long rests let its holder take it again while the queue
+  /// is in its cache.
+  std::unique_lock<std::mutex> lock_soon() {
+    constexpr int attempts = 16;
+    constexpr int rests = 128;
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+      if (mutex_.try_lock()) return {mutex_, std::adopt_lock};
+      for (int rest = 0; rest < rests; ++rest) anear::detail::cpu_relax();
+    }
+    return std::unique_lock(mutex_);
+  }
+
   /// Whoever is woken announces in turn, so one at a time is enough.
   void announce() noexcept {
     size_.store(book_.depth());
-    if (book_.depth() > 0) has_query_.notify_one();
-    if (book_.depth() < config.max_queue_depth) has_room_.notify_one();
+    if (book_.depth() > 0) has_query_.wake_one();
+    if (book_.depth() < config.max_queue_depth) has_room_.wake_one();
   }
 
   /// If true, it has let go of the lock meanwhile.
@@ -159,8 +195,8 @@ class QueryScheduler::State {
 
   const OnEvict on_evict_;
   std::mutex mutex_;
-  std::condition_variable has_room_;
-  std::condition_variable has_query_;
+  Sleepers has_room_;
+  Sleepers has_query_;
   std::condition_variable is_deserted_;
   QueryBook book_{config};
   std::size_t visitors_ = 0;
