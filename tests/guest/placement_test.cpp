@@ -2,6 +2,8 @@
 #include "support/guest.hpp"
 #include "support/numa_scenarios.hpp"
 
+#include <anear/remote/process_pool.hpp>
+
 #include <unistd.h>
 
 #include <set>
@@ -54,6 +56,19 @@ std::vector<std::vector<unsigned>> masks_of(Runtime& runtime, std::optional<std:
   }
   EXPECT_TRUE(runtime.wait_idle(patience));
   return masks;
+}
+
+TEST(Guest, WorkerProcessesAreBoundToTheNodes) {
+  const TemporaryFolder folder;
+  const std::string masks = folder.path() / "masks";
+  Runtime runtime;
+  const std::string script = "grep Cpus_allowed_list /proc/self/status >>" + masks + "; echo anear:1 >&3; sleep 100";
+  const remote::ProcessPool pool(runtime, {.command = {"/bin/sh", "-c", script}, .start_timeout = patience});
+  std::map<std::string, std::size_t> counts;
+  std::ifstream lines(masks);
+  for (std::string line; std::getline(lines, line);) ++counts[line];
+  EXPECT_EQ(counts.size(), runtime.nodes().size());
+  EXPECT_THAT(counts, Each(testing::Pair(testing::_, 2)));
 }
 
 TEST(Guest, ExtraWorkersAreOnTheirPlannedCpusAndBlockingThreadsOnAll) {

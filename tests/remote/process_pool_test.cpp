@@ -69,7 +69,7 @@ TEST_P(Processes, CarryAnyBytesUpToTheLimit) {
               fails_with("limit is 16 MiB"));
   EXPECT_THAT([&] { pool.submit("throw", "bad input")->get(); }, fails_with("bad input"));
   EXPECT_THAT([&] { pool.submit("ecco", "")->get(); },
-              fails_with("no handler \"ecco\": use one of \"close\" \"cpu\" \"echo\""));
+              fails_with("no handler \"ecco\": use one of \"close\" \"echo\""));
   EXPECT_EQ(pool.submit("pid", "")->get(), id);
 }
 
@@ -177,6 +177,14 @@ TEST_P(Processes, KeepToTheirMemoryLimit) {
   EXPECT_EQ(pool.submit("use", "50000000")->get(), "x");
 }
 #endif
+
+TEST(ProcessPools, BindTheirProcessesToTheRuntimesCpus) {
+  const std::string cpu = std::to_string(my_cpus().back());
+  Runtime runtime({.cpus = cpu});
+  ProcessPool pool(runtime, {.command = {ANEAR_REMOTE_HELPER, "worker"}});
+  std::ifstream status("/proc/" + pool.submit("pid", "")->get() + "/status");
+  EXPECT_THAT(std::string(std::istreambuf_iterator<char>(status), {}), HasSubstr("Cpus_allowed_list:\t" + cpu + "\n"));
+}
 
 TEST_P(Processes, InheritNoneOfTheHostsSockets) {
   const int leaky = socket(AF_UNIX, SOCK_STREAM, 0);

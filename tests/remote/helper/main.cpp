@@ -6,7 +6,6 @@
 #include <anear/remote/process_pool.hpp>
 #include <anear/remote/redis.hpp>
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -56,7 +55,6 @@ anear::remote::Handlers handlers() {
   return {
       {"echo", [](Bytes payload) { return std::string(payload); }},
       {"pid", [](Bytes) { return std::to_string(getpid()); }},
-      {"cpu", [](Bytes) { return std::to_string(sched_getcpu()); }},
       {"throw", [](Bytes message) -> std::string { throw std::runtime_error(std::string(message)); }},
       {"make", [=](Bytes size) { return std::string(number(size), 'x'); }},
       {"use", [=](Bytes size) { return std::string(number(size), 'x').substr(0, 1); }},
