@@ -68,6 +68,7 @@ constexpr ThemisPool::Config sixteen_workers{.min_threads = themis_threads, .max
 double on_threads(std::size_t count, const std::function<void(std::size_t)>& body) {
   std::latch start(1);
   std::vector<std::jthread> threads;
+  threads.reserve(count);
   for (std::size_t index = 0; index < count; ++index) threads.emplace_back([&, index] { start.wait(), body(index); });
   const Clock::time_point begun = Clock::now();
   start.count_down();

@@ -5,24 +5,24 @@
 
 enum { count = 100000 };
 
-struct query {
+struct Query {
   anear_runtime* runtime;
   double values[count];
 };
 
 static int square(void* argument, uint64_t begin, uint64_t end) {
-  struct query* query = argument;
+  struct Query* query = argument;
   for (uint64_t index = begin; index < end; ++index) query->values[index] = (double)(index * index);
   return 0;
 }
 
 static int answer(void* argument) {
-  struct query* query = argument;
+  struct Query* query = argument;
   return anear_parallel_for(query->runtime, 0, count, 0, square, query, NULL);
 }
 
 int main(void) {
-  static struct query query;
+  static struct Query query;
   char message[256];
   if (anear_create(NULL, &query.runtime, message, sizeof message) != ANEAR_OK) {
     fprintf(stderr, "%s\n", message);

@@ -111,7 +111,7 @@ TEST_P(Processes, ThatDieWhileIdleAreReapedAndCostNoJob) {
 
 TEST_P(Processes, OrderAndBoundTheirJobs) {
   ProcessPool pool = pool_of(1, {.max_queued = 4});
-  Future<std::string> holder = pool.submit("hang", note.string()).value();
+  const Future<std::string> holder = pool.submit("hang", note.string()).value();
   await_hanging(note);
   Log<char> order;
   const auto add = [&](char name, const remote::JobOptions& options) {
@@ -156,7 +156,7 @@ TEST_P(Processes, FailJobsWhileNoneCanStartAndThenRecover) {
 }
 
 TEST_P(Processes, ThatCannotStartAreNamedWithTheCause) {
-  const auto start = [&](ProcessOptions options) { return [this, options] { pool_of(2, options); }; };
+  const auto start = [&](const ProcessOptions& options) { return [this, options] { pool_of(2, options); }; };
   EXPECT_THAT(start({.command = {"/absent/worker"}}),
               throws(Errc::spawn_failed, "\"/absent/worker\" could not be run (No such file"));
   EXPECT_THAT(start({.command = {"false"}}), throws(Errc::spawn_failed, "exited with status 1 before it called serve"));

@@ -70,7 +70,7 @@ class OwnRedis {
                                    folder_.string(), "--logfile", "log",       "--save", ""};
     words.insert(words.end(), settings_.begin(), settings_.end());
     // Debian's redis-server is a link to this, in a package that would also start a service.
-    process.emplace("redis-check-rdb", words);
+    process = std::make_unique<Child>("redis-check-rdb", words);
     while (!is_listening()) {
       if (process->has_ended()) throw std::runtime_error("Redis did not start");
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -80,7 +80,7 @@ class OwnRedis {
   [[nodiscard]] std::string port() const { return std::to_string(ntohs(address_.sin_port)); }
   [[nodiscard]] remote::RedisQueue queue() const { return {.name = "q", .port = ntohs(address_.sin_port)}; }
 
-  std::optional<Child> process;
+  std::unique_ptr<Child> process;
 
  private:
   sockaddr* address() { return reinterpret_cast<sockaddr*>(&address_); }

@@ -234,7 +234,7 @@ TEST(ThreadedStats, NeverFallWhileTasksMove) {
   Runtime runtime(options);
   const Group group = runtime.group({.name = "g"}).value();
   std::atomic<bool> done = false;
-  std::jthread submitter([&] {
+  const std::jthread submitter([&] {
     for (unsigned task = 0; task < static_cast<unsigned>(rounds(100'000)); ++task) {
       const auto priority = static_cast<Priority>(task % 4);
       std::ignore = runtime.post(nothing, {.priority = priority,

@@ -18,7 +18,7 @@ class Overrides {
   [[nodiscard]] const std::vector<std::string>& settings() const noexcept { return settings_; }
 
   /// The operator has not seen the program's options, so an error in them must lead to the variables.
-  auto named_in_errors(std::invocable auto use_options) const try {
+  [[nodiscard]] auto named_in_errors(std::invocable auto use_options) const try {
     return use_options();
   } catch (const std::system_error& error) {
     if (settings_.empty() || error.code() != Errc::invalid_option) throw;

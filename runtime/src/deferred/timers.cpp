@@ -45,7 +45,7 @@ void Timers::insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept {
 TimerLink* Timers::take_due(TimePoint now) noexcept {
   if (!wheel_ || paused()) return nullptr;
   TimerLink* timer = counted_out(wheel_->take_due(last_tick(read(now))));
-  keeper_comes_and_goes_ = keeper_comes_and_goes_ || (timer != nullptr && wheel_->size() > 0);
+  keeper_comes_and_goes_ = keeper_comes_and_goes_ || (timer != nullptr && wheel_ && wheel_->size() > 0);
   publish();
   return timer;
 }

@@ -24,7 +24,7 @@ std::int64_t count_in(Duration span) noexcept {
 class Link {
  public:
   /// Throws `invalid_option`, or `unavailable` with the cause.
-  Link(remote::RedisQueue queue, Nanos max_backoff);
+  Link(remote::RedisQueue chosen, Nanos max_backoff);
 
   /// Lends a connection to `action`. False if there is none, or it failed.
   bool use(const std::function<void(Connection&)>& action) noexcept;

@@ -44,8 +44,6 @@ std::vector<std::uint64_t> select_by(std::string_view script, Connection& redis,
   return selected;
 }
 
-}  // namespace
-
 class Producer {
  public:
   Producer(Runtime& runtime, remote::RedisQueue queue, const remote::RedisProducerOptions& options)
@@ -112,8 +110,8 @@ class Producer {
         const bool has_more = withdraw(redis);
         // A job leaves the queue as its result comes, so one that was gone before all results were read is lost.
         const std::vector<std::uint64_t> gone = audit(redis);
-        for (bool may_block = !has_more && gone.empty();
-             read_results(redis, may_block) == results_at_once && !gone.empty();) {
+        const bool may_block = !has_more && gone.empty();
+        while (read_results(redis, may_block) == results_at_once && !gone.empty()) {
         }
         for (const std::uint64_t job : gone) lost_any_ = awaited_->end(job, Errc::unavailable) || lost_any_;
       };
@@ -167,6 +165,7 @@ class Producer {
   std::thread listener_;
 };
 
+}  // namespace
 }  // namespace anear::detail::redis
 
 namespace anear::remote {

@@ -70,8 +70,6 @@ struct HeldJob {
   std::error_code ending{};
 };
 
-}  // namespace
-
 class Server {
  public:
   Server(Runtime& runtime, remote::RedisQueue queue, remote::Handlers handlers,
@@ -139,7 +137,7 @@ class Server {
     const std::int64_t most =
         running_.empty() ? 1 : std::ranges::max_element(running_, {}, &HeldJob::delivery)->delivery;
     if (most == 1) return 3;
-    return most < options_.max_deliveries ? 2 : 1;
+    return std::cmp_less(most, options_.max_deliveries) ? 2 : 1;
   }
 
   void pull(Connection& redis, std::size_t room) {
@@ -259,6 +257,7 @@ class Server {
   std::thread puller_;
 };
 
+}  // namespace
 }  // namespace anear::detail::redis
 
 namespace anear::remote {

@@ -20,9 +20,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 }
 
 std::vector<std::string> environment_for_worker() {
-  const std::string setting = std::string(wire::parent_variable) + "=";
+  const std::string setting = std::string(wire::parent_variable).append("=");
   std::vector<std::string> variables{setting + std::to_string(getpid())};
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+  for (const char* const* variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     if (!std::string_view(*variable).starts_with(setting)) variables.emplace_back(*variable);
   }
   return variables;

@@ -81,7 +81,7 @@ void die_with(pid_t parent) {
 int anear::remote::serve(const Handlers& handlers) {
   namespace wire = detail::wire;
   detail::validate_handlers(handlers);
-  const char* const parent = secure_getenv(wire::parent_variable.data());
+  const char* const parent = secure_getenv(wire::parent_variable);
   int type = 0;
   socklen_t size = sizeof type;
   if (parent == nullptr || getsockopt(wire::descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0) {

@@ -17,7 +17,7 @@ inline constexpr std::string_view greeting = "anear:1\n";
 /// The process's end of the socket.
 inline constexpr int descriptor = 3;
 /// It holds the pool's process id.
-inline constexpr std::string_view parent_variable = "ANEAR_POOL";
+inline constexpr const char* parent_variable = "ANEAR_POOL";
 
 struct RequestHeader {
   std::uint32_t name_size;

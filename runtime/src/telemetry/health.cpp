@@ -9,8 +9,8 @@ namespace {
 constexpr Nanos saturation_span = std::chrono::seconds(1);
 
 std::string describe_work(const Stats& stats) {
-  std::string text = std::to_string(stats.queued) + " queued, " + std::to_string(stats.running) + " running";
-  return stats.suspended > 0 ? text + ", " + std::to_string(stats.suspended) + " suspended" : text;
+  const std::string text = std::to_string(stats.queued) + " queued, " + std::to_string(stats.running) + " running";
+  return text + (stats.suspended > 0 ? ", " + std::to_string(stats.suspended) + " suspended" : "");
 }
 
 /// Nothing if it keeps up.

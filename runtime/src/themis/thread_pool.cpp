@@ -70,7 +70,7 @@ struct WorkStealingThreadPool::State {
   explicit State(anear::Options options) : bound(options.queue_depth), runtime(std::move(options)) {}
 
   bool post(std::function<void()>& function, std::string_view name, anear::Duration timeout) {
-    anear::TaskOptions options{.name = name.substr(0, longest_name), .wait_for_room = timeout};
+    const anear::TaskOptions options{.name = name.substr(0, longest_name), .wait_for_room = timeout};
     std::optional<anear::TimePoint> limit;
     while (!is_shut.load(relaxed)) {
       // NOLINTNEXTLINE(bugprone-use-after-move): a refused callable is not moved from

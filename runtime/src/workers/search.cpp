@@ -116,6 +116,11 @@ bool Worker::may_retire() const noexcept {
   return node.blocking || core.depth_for_workers() < retire_depth(core.options);
 }
 
+[[gnu::always_inline]] inline Worker::Catch Worker::look_everywhere(bool pry) noexcept {
+  const Catch caught = next_job(never);
+  return caught ? caught : steal(pry);
+}
+
 /// Comes back empty only when the runtime stops, or this worker is to retire.
 Worker::Catch Worker::search() noexcept {
   last_stay_.reset();
@@ -129,9 +134,7 @@ Worker::Catch Worker::search() noexcept {
         idle_until = spin.started() + spin.elapsed();
       }
       if (core.phase() == Phase::stopped) return {};
-      Catch caught = next_job(never);
-      if (!caught) caught = steal(spin.should_pry());
-      if (caught) {
+      if (const Catch caught = look_everywhere(spin.should_pry())) {
         tally.busy.work_from(idle_until);
         if (spin.elapsed() > brief_spin) spin_habit_.found_by_spinning();
         return caught;

@@ -38,7 +38,7 @@ void Worker::run_slice(CoroutineState& coroutine, StopScope& scope, std::corouti
   const ForkDeque::Index floor = forks.mark();
   for (up_next = first;;) {
     while (up_next) std::exchange(up_next, nullptr).resume();
-    Resumption* branch = std::exchange(own.taken_back, nullptr);
+    const Resumption* branch = std::exchange(own.taken_back, nullptr);
     if (branch == nullptr) branch = static_cast<Resumption*>(forks.pop_quickly(floor));
     if (branch == nullptr && own.overflow != nullptr) branch = std::exchange(own.overflow, own.overflow->next_in_list);
     if (branch == nullptr) break;

@@ -181,6 +181,7 @@ class Worker : public ForkContext {
 
   void empty_caches() noexcept;
   Catch search() noexcept;
+  Catch look_everywhere(bool pry) noexcept;
   /// Fires what is due. True if it has, or if a timer is too near to sleep for.
   bool tend_timers() noexcept;
   TimePoint take_watch() noexcept;

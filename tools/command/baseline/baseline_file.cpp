@@ -83,8 +83,7 @@ nlohmann::json parse_json(const std::string& path) try {
     return true;
   };
   const std::string text = read_text(path, largest_baseline_mib);
-  nlohmann::json::parser_callback_t check = bound_depth;
-  return nlohmann::json::parse(text, check, true, true);
+  return nlohmann::json::parse(text, bound_depth, true, true);
 } catch (const nlohmann::json::exception& error) {
   const std::string_view cause = error.what();
   throw BadInput(fmt::format("{} is not JSON ({:.200}): give a file from `anear baseline --json`", path,

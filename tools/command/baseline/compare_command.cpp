@@ -43,7 +43,7 @@ void print_differences(const char* heading, const std::map<std::string, std::str
   for (const auto& [name, value] : before) {
     const auto found = after.find(name);
     if (found == after.end() || found->second == value) continue;
-    fmt::print("{}: {}\n", heading, printable(fmt::format("{} was \"{}\", and is \"{}\"", name, value, found->second)));
+    fmt::print("{}: {}\n", heading, printable(fmt::format(R"({} was "{}", and is "{}")", name, value, found->second)));
   }
 }
 

@@ -71,7 +71,7 @@ void CostModel::take_from_baseline(const std::string& path, const Plan& plan) {
   take(dispatch, measures::dequeue, any);
   take(hand_over, measures::hand_over, any);
   take(wake, measures::wake_up, any);
-  take(steal_per_hop, measures::steal_remote, per_hop(measures::steal_local, std::minus<double>()));
+  take(steal_per_hop, measures::steal_remote, per_hop(measures::steal_local, std::minus<>()));
   take(slowdown_per_hop, measures::memory_latency,
        per_hop(measures::memory_latency, [](double far, double near) { return memory_bound * (far / near - 1); }));
   take(core_bytes_per_ns, measures::core_bandwidth, any);

@@ -30,7 +30,7 @@ anear::Task<int> fib(int n) {
 
 }  // namespace
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape): that fails the test
   if (runtime.run([] { return fib(25); }) != 75'025) return 1;
   if (runtime.submit([] { throw anear::Stopped(); })->result().error() != anear::Errc::cancelled) return 1;
   witness.timer = runtime.after(1h, [] {}).value();
