@@ -210,10 +210,13 @@ TEST_P(Processes, EndWithTheirPoolEvenFromInsideATask) {
 }
 
 TEST_P(Processes, DieWithAHostThatIsKilled) {
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", note.string()});
-  const std::pair<pid_t, pid_t> ids = await_hanging(note);
-  host.end(SIGKILL);
-  EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); }));
+  for (const char* job : {"hang", "start"}) {
+    Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", job, note.string()});
+    const std::pair<pid_t, pid_t> ids = await_hanging(note);
+    EXPECT_TRUE(eventually([&] { return state_of_process(ids.first) == 'S'; }));
+    host.end(SIGKILL);
+    EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); })) << job;
+  }
 }
 
 TEST_P(Processes, SurviveAStormOfCrashesAndCancellations) {

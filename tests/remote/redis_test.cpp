@@ -150,7 +150,7 @@ TEST_F(Redis, GivesADeadServersJobToAnother) {
   EXPECT_EQ(job.get(), note.string());
 }
 
-TEST_F(DurableRedis, LeavesASlowServerItsJobEvenAcrossAnOutage) {
+TEST_F(DurableRedis, LeavesASlowServerItsJobEvenAcrossAStallAndAnOutage) {
   RedisProducer producer(runtime, redis.queue());
   std::atomic<int> starts = 0;
   Latch opened;
@@ -160,6 +160,10 @@ TEST_F(DurableRedis, LeavesASlowServerItsJobEvenAcrossAnOutage) {
   const RedisServer second(runtime, redis.queue(), handlers, {.lease = 800ms});
   Future<std::string> job = producer.submit("slow", "").value();
   EXPECT_FALSE(job.wait_for(2s));
+  kill(redis.process->id(), SIGSTOP);
+  EXPECT_FALSE(job.wait_for(1s));
+  kill(redis.process->id(), SIGCONT);
+  EXPECT_FALSE(job.wait_for(1s));
   redis.process.reset();
   EXPECT_FALSE(job.wait_for(1s));
   redis.start();
@@ -172,7 +176,7 @@ TEST_F(DurableRedis, LeavesASlowServerItsJobEvenAcrossAnOutage) {
 TEST_F(Redis, BuriesOnlyTheJobThatKeepsKillingItsServer) {
   RedisProducer producer(runtime, redis.queue());
   std::vector<Future<std::string>> innocent;
-  Future<std::string> poison = producer.submit("raise", "9").value();
+  Future<std::string> poison = producer.submit("raise", "9" + std::string(5000, ' ')).value();
   for (int job = 0; job < 5; ++job) innocent.push_back(producer.submit("echo", "fine").value());
   int deaths = 0;
   for (auto server = start_server(); !poison.wait_for(1ms) || depth() > 0;) {
@@ -183,6 +187,35 @@ TEST_F(Redis, BuriesOnlyTheJobThatKeepsKillingItsServer) {
   EXPECT_THAT([&] { poison.get(); }, testing::ThrowsMessage<remote::JobFailed>(HasSubstr("lost its server 3 times")));
   for (Future<std::string>& job : innocent) EXPECT_EQ(job.get(), "fine");
   EXPECT_EQ(ask("XLEN anear:{q}:dead"), 1);
+}
+
+TEST_F(Redis, FailsAJobWhoseHandlerStopsUnasked) {
+  const RedisServer server(runtime, redis.queue(),
+                           {{"stop", [](std::string_view) -> std::string { throw Stopped(); }}});
+  RedisProducer producer(runtime, redis.queue());
+  EXPECT_THAT([&] { producer.submit("stop", "")->get(); },
+              testing::ThrowsMessage<remote::JobFailed>(HasSubstr("E7107")));
+}
+
+TEST_F(Redis, ExpiresAJobThatADeadServerHolds) {
+  RedisProducer producer(runtime, redis.queue());
+  Future<std::string> job = producer.submit("echo", std::string(10'000, 'x'), {.deadline = 300ms}).value();
+  ask("XREADGROUP GROUP servers dead:600 STREAMS anear:{q}:jobs:2 >");
+  EXPECT_EQ(job.result().error(), Errc::deadline_expired);
+  EXPECT_EQ(depth() + ask("HLEN anear:{q}:payloads"), 0);
+}
+
+TEST_F(Redis, ThatIsFullRefusesJobsAndCanStillBeDrained) {
+  RedisProducer producer(runtime, redis.queue());
+  const std::string payload(100'000, 'x');
+  std::vector<Future<std::string>> jobs;
+  for (int job = 0; job < 100; ++job) jobs.push_back(producer.submit("size", payload).value());
+  ask("CONFIG SET maxmemory 4mb");
+  EXPECT_EQ(producer.submit("size", payload).error(), Errc::queue_full);
+  const RedisServer server(runtime, redis.queue(),
+                           {{"size", [](std::string_view bytes) { return std::to_string(bytes.size()); }}});
+  for (Future<std::string>& job : jobs) EXPECT_EQ(job.get(), "100000");
+  EXPECT_EQ(producer.last_error() + server.last_error(), "");
 }
 
 TEST_F(Redis, BuriesAnEntryThatIsNoJob) {
@@ -237,7 +270,7 @@ TEST_F(Redis, KeepsTheJobsOfAProducerThatHasGone) {
   EXPECT_EQ(job.result().error(), Errc::cancelled);
   EXPECT_EQ(depth(), 1);
   const RedisServer server(runtime, redis.queue(), {{"echo", echo}}, {.result_ttl = 50ms});
-  EXPECT_TRUE(eventually([&] { return depth() == 0 && ask("DBSIZE") == 5; }));
+  EXPECT_TRUE(eventually([&] { return depth() == 0 && ask("EVAL return(#redis.call('KEYS','*results*')) 0") == 0; }));
 }
 
 class RedisWithPassword : public Redis {

@@ -61,7 +61,7 @@ std::optional<AwaitedJobs::Job> AwaitedJobs::take(std::uint64_t job, Withdraw wi
   if (!node) return std::nullopt;
   Job& taken = node.mapped();
   timeouts_.erase({taken.terms.timeout_at, job});
-  deadlines_.erase({taken.terms.deadline, job});
+  deadlines_.erase({taken.withdraw_at, job});
   try {
     const bool is_stored = !taken.entry.empty();
     if (withdraw == Withdraw::yes && is_stored && unwanted_.size() < most_unwanted) {
@@ -97,15 +97,18 @@ void AwaitedJobs::end_all(Errc code) noexcept {
 std::vector<Receipt> AwaitedJobs::to_withdraw() {
   constexpr std::size_t most = 1024;
   const std::lock_guard lock(mutex_);
-  for (const TimePoint time = now(); !deadlines_.empty() && deadlines_.begin()->first <= time;
-       deadlines_.erase(deadlines_.begin())) {
-    const auto& [number, job] = *jobs_.find(deadlines_.begin()->second);
+  for (const TimePoint time = now();
+       unwanted_.size() < most && !deadlines_.empty() && deadlines_.begin()->first <= time;) {
+    auto& [number, job] = *jobs_.find(deadlines_.begin()->second);
     unwanted_.push_back({number, job.terms.rank, job.entry});
+    auto again = deadlines_.extract(deadlines_.begin());
+    job.withdraw_at = again.value().first = time + std::chrono::seconds(1);
+    deadlines_.insert(std::move(again));
   }
   return {unwanted_.begin(), unwanted_.begin() + static_cast<std::ptrdiff_t>(std::min(most, unwanted_.size()))};
 }
 
-void AwaitedJobs::note_withdrawn(std::size_t count) noexcept {
+void AwaitedJobs::note_offered(std::size_t count) noexcept {
   const std::lock_guard lock(mutex_);
   unwanted_.erase(unwanted_.begin(), unwanted_.begin() + static_cast<std::ptrdiff_t>(count));
 }

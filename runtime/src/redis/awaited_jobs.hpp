@@ -34,9 +34,10 @@ class AwaitedJobs : public std::enable_shared_from_this<AwaitedJobs> {
   bool end(std::uint64_t job, Errc code, std::string_view body = {}) noexcept;
   void end_all(Errc code) noexcept;
 
-  /// Those that have been cancelled, or have passed a timeout or a deadline. They are offered until `note_withdrawn`.
+  /// Those that have been cancelled, or have passed a timeout or a deadline. They are offered until `note_offered`.
+  /// One that a server holds past its deadline comes again, in case that server dies.
   std::vector<Receipt> to_withdraw();
-  void note_withdrawn(std::size_t count) noexcept;
+  void note_offered(std::size_t count) noexcept;
   /// Up to `most` that were stored before `time`, in turn.
   std::vector<Receipt> next_to_audit(std::size_t most, TimePoint time);
 
@@ -50,6 +51,7 @@ class AwaitedJobs : public std::enable_shared_from_this<AwaitedJobs> {
     Terms terms;
     std::string entry{};
     TimePoint stored_at = never;
+    TimePoint withdraw_at = terms.deadline;
   };
   using Times = std::set<std::pair<TimePoint, std::uint64_t>>;
   enum class Withdraw : std::uint8_t { no, yes };

@@ -31,6 +31,13 @@ redisContext* connect_to(const remote::RedisQueue& queue) noexcept {
   throw Failure(errno == EAGAIN ? "it did not answer within io_timeout" : cause);
 }
 
+/// Redis's own words may quote the password.
+const char* cause_of_refused_login(std::string_view words) noexcept {
+  if (words.starts_with("WRONGPASS")) return "it refused the user or the password";
+  if (words.starts_with("ERR max number of clients")) return "it has reached its maxclients";
+  return "it takes no password, or does not allow AUTH";
+}
+
 Reply checked(redisReply* answer) {
   Reply reply(answer);
   if (answer->type == REDIS_REPLY_ERROR) throw Failure(std::string(reply.text()));
@@ -74,8 +81,7 @@ Connection::Connection(const remote::RedisQueue& queue, Nanos longest_block)
         queue.user.empty() ? Command{"AUTH", queue.password} : Command{"AUTH", queue.user, queue.password};
     redisReply* const answer = exchange(login, {});
     const Reply owner(answer);
-    // Its own words may quote the password.
-    if (answer->type == REDIS_REPLY_ERROR) throw Failure("it refused the user or the password");
+    if (answer->type == REDIS_REPLY_ERROR) throw Failure(cause_of_refused_login(owner.text()));
   }
   run(scripts::open);
 }

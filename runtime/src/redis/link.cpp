@@ -48,7 +48,7 @@ bool Link::use(const std::function<void(Connection&)>& action) noexcept try {
   if (!connection) return false;
   action(*connection);
   const std::lock_guard lock(mutex_);
-  if (std::exchange(failures_, 0) > 0) changed_at_ = now();
+  failures_ = 0;
   retry_at_ = {};
   if (idle_.size() < most_idle_connections) idle_.push_back(std::move(connection));
   return true;
@@ -70,17 +70,12 @@ std::unique_ptr<Connection> Link::borrow() {
   }
   lock.unlock();
   if (connection && !connection->is_stale()) return connection;
-  if (connection) {
-    lock.lock();
-    if (failures_ == 0) changed_at_ = now();  // Redis may have been away unseen
-    lock.unlock();
-  }
   return std::make_unique<Connection>(queue, block_for);
 }
 
 void Link::note_failure(const char* cause) noexcept {
   const std::lock_guard lock(mutex_);
-  if (failures_++ == 0) changed_at_ = now();
+  if (failures_++ == 0) failed_at_ = now();
   const Retry policy{.backoff = 10ms, .max_backoff = max_backoff_};
   retry_at_ = now() + backoff_after(policy, failures_, static_cast<std::uint64_t>(now().time_since_epoch().count()));
   idle_.clear();
@@ -98,9 +93,9 @@ TimePoint Link::retry_at() const {
   return std::min(retry_at_, now() + block_for / 4);
 }
 
-Nanos Link::uptime() const {
+Nanos Link::downtime() const {
   const std::lock_guard lock(mutex_);
-  return failures_ == 0 ? now() - changed_at_ : changed_at_ - now();
+  return failures_ > 0 ? now() - failed_at_ : Nanos(0);
 }
 
 std::string Link::last_error() const {

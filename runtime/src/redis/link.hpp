@@ -31,8 +31,8 @@ class Link {
 
   /// When `use` may next succeed.
   [[nodiscard]] TimePoint retry_at() const;
-  /// How long Redis has answered without a failure, or below zero, how long it has not.
-  [[nodiscard]] Nanos uptime() const;
+  /// How long Redis has not answered, or zero.
+  [[nodiscard]] Nanos downtime() const;
   [[nodiscard]] std::string last_error() const;
   [[nodiscard]] bool is_of_parent_process() const noexcept { return getpid() != process_; }
 
@@ -52,7 +52,7 @@ class Link {
   std::vector<std::unique_ptr<Connection>> idle_;
   std::uint32_t failures_ = 0;
   TimePoint retry_at_;
-  TimePoint changed_at_ = now();
+  TimePoint failed_at_;
   std::array<char, 512> last_error_{};
 };
 

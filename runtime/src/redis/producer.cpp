@@ -116,7 +116,7 @@ class Producer {
         for (const std::uint64_t job : gone) lost_any_ = awaited_->end(job, Errc::unavailable) || lost_any_;
       };
       if (link.use(round)) continue;
-      if (-link.uptime() >= options_.give_up_after.nanoseconds()) awaited_->end_all(Errc::unavailable);
+      if (link.downtime() >= options_.give_up_after.nanoseconds()) awaited_->end_all(Errc::unavailable);
       std::this_thread::sleep_until(link.retry_at());
     }
   }
@@ -126,7 +126,7 @@ class Producer {
     const std::vector<Receipt> receipts = awaited_->to_withdraw();
     for (const std::uint64_t job : select_by(scripts::withdraw, redis, receipts))
       awaited_->end(job, Errc::deadline_expired);
-    awaited_->note_withdrawn(receipts.size());
+    awaited_->note_offered(receipts.size());
     return !receipts.empty();
   }
 

@@ -23,9 +23,11 @@ local function now()
   return time[1] * 1000000 + time[2]
 end
 
+-- True unless it was gone.
 local function remove(rank, id)
   call('XACK', jobs(rank), 'servers', id)
-  call('XDEL', jobs(rank), id)
+  call('HDEL', prefix .. 'payloads', rank .. ':' .. id)
+  return call('XDEL', jobs(rank), id) == 1
 end
 
 local function tell(producer, job, code, body, ttl)
@@ -34,39 +36,49 @@ local function tell(producer, job, code, body, ttl)
   call('PEXPIRE', results, ttl)
 end
 
--- By one server, if that is given.
-local function is_held(rank, id, ...)
-  return #call('XPENDING', jobs(rank), 'servers', id, id, 1, ...) > 0
-end
+-- Its id, its server, how long that has been silent, and its deliveries. Or nil.
+local function hold_on(rank, id) return call('XPENDING', jobs(rank), 'servers', id, id, 1)[1] end
+
+local function is_held_by(server, rank, id) return (hold_on(rank, id) or {})[2] == server end
+
+-- A server's name ends in its lease.
+local function lease_of(server) return tonumber(server:match(':(%d+)$')) or 0 end
+
+local function has_lapsed(hold) return hold[3] >= lease_of(hold[2]) end
 )lua";
 
 inline constexpr std::string_view open = R"lua(
 for rank = 0, 3 do
-  local made = redis.pcall('XGROUP', 'CREATE', jobs(rank), 'servers', '0', 'MKSTREAM')
-  if made.err and not made.err:find('BUSYGROUP') then return made end
+  -- It asks first, since a Redis that is full refuses any attempt to make one.
+  if redis.pcall('XPENDING', jobs(rank), 'servers').err then call('XGROUP', 'CREATE', jobs(rank), 'servers', '0', 'MKSTREAM') end
 end
 return 0
 )lua";
 
-/// Gives the entry's id, or the depth if that has reached the bound. `left` is in microseconds, and empty for no
-/// deadline.
+/// Gives the entry's id, or the depth if that has reached the bound or Redis is full. `left` is in microseconds, and
+/// empty for no deadline.
 inline constexpr std::string_view submit = R"lua(
 local rank, bound, producer, job, left, handler, payload = unpack(ARGV)
 local depth = 0
 for other = 0, 3 do depth = depth + call('XLEN', jobs(other)) end
 if depth >= tonumber(bound) then return depth end
 local deadline = left ~= '' and string.format('%.0f', now() + left) or ''
-return call('XADD', jobs(rank), '*', 'producer', producer, 'job', job, 'deadline', deadline, 'handler', handler, 'payload', payload)
+-- A large payload is kept apart, or each look at its entry would copy it.
+local inline = #payload <= 4096 and {'payload', payload} or {}
+local id = redis.pcall('XADD', jobs(rank), '*', 'producer', producer, 'job', job, 'deadline', deadline,
+                       'handler', handler, unpack(inline))
+if id.err then return id.err:find('OOM') and depth or id end
+if #inline == 0 then call('HSET', prefix .. 'payloads', rank .. ':' .. id, payload) end
+return id
 )lua";
 
-/// For pairs of a rank and an id: removes each that no server holds, and gives 1 for those.
+/// For pairs of a rank and an id: removes each that no live server holds, and gives 1 for those.
 inline constexpr std::string_view withdraw = R"lua(
 local removed = {}
 for at = 1, #ARGV, 2 do
   local rank, id = ARGV[at], ARGV[at + 1]
-  local is_free = not is_held(rank, id) or is_held(rank, id, 'returned')
-  removed[#removed + 1] = is_free and call('XDEL', jobs(rank), id) or 0
-  if is_free then call('XACK', jobs(rank), 'servers', id) end
+  local hold = hold_on(rank, id)
+  removed[#removed + 1] = (not hold or has_lapsed(hold)) and remove(rank, id) and 1 or 0
 end
 return removed
 )lua";
@@ -85,24 +97,33 @@ return gone
 /// 3 allows that, and the server then asks for no more than 1 until it has ended.
 inline constexpr std::string_view pull = R"lua(
 local server, room, review = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local lease, most_deliveries, ttl = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
+local lease, most_deliveries, ttl = lease_of(server), tonumber(ARGV[4]), ARGV[5]
 local taken, is_empty, time = {}, {}, nil
 
-local function read(entry)
+-- After an outage or a stall every lease looks spent, until its server has had the time to renew it.
+local steady_since = review >= 2 and call('GET', prefix .. 'pulse')
+if review >= 2 and not (steady_since and now() - steady_since >= 1000 * lease) then review = 1 end
+
+local function read(rank, entry)
   local job = {}
   for at = 1, #entry[2], 2 do job[entry[2][at]] = entry[2][at + 1] end
+  job.payload = job.payload or call('HGET', prefix .. 'payloads', rank .. ':' .. entry[1])
   return job
 end
 
 local function bury(rank, entry, cause)
-  local job = read(entry)
-  call('XADD', prefix .. 'dead', 'MAXLEN', '~', 1000, '*', 'cause', cause, 'rank', rank, unpack(entry[2]))
-  if job.producer and job.job then tell(job.producer, job.job, 7109, cause, ttl) end
+  local job, fields = read(rank, entry), {}
+  for name, value in pairs(job) do
+    if value then table.insert(fields, name); table.insert(fields, value) end
+  end
   remove(rank, entry[1])
+  call('XADD', prefix .. 'dead', 'MAXLEN', '~', 1000, '*', 'cause', cause, 'rank', rank, unpack(fields))
+  call('EXPIRE', prefix .. 'dead', 7 * 24 * 3600)
+  if job.producer and job.job then tell(job.producer, job.job, 7109, cause, ttl) end
 end
 
 local function take(rank, entry, delivery)
-  local job = read(entry)
+  local job = read(rank, entry)
   local deadline = tonumber(job.deadline)
   if not (job.producer and job.job and job.handler and job.payload and (deadline or job.deadline == '')) then
     return bury(rank, entry, 'the job lacks a field')
@@ -127,7 +148,7 @@ end
 
 local function claim_all(rank, ...)
   for _, pending in ipairs(call('XPENDING', jobs(rank), 'servers', ...)) do
-    if #taken < room then claim(rank, pending) end
+    if #taken < room and has_lapsed(pending) then claim(rank, pending) end
   end
 end
 
@@ -164,20 +185,22 @@ local server, ttl = ARGV[1], ARGV[2]
 for at = 3, #ARGV, 6 do
   local rank, id, producer, job, code, body = unpack(ARGV, at, at + 5)
   if code ~= 'return' then
-    if call('XDEL', jobs(rank), id) == 1 then tell(producer, job, code, body, ttl) end
-    call('XACK', jobs(rank), 'servers', id)
-  elseif is_held(rank, id, server) then
+    if remove(rank, id) then tell(producer, job, code, body, ttl) end
+  elseif is_held_by(server, rank, id) then
     call('XCLAIM', jobs(rank), 'servers', 'returned', 0, id, 'RETRYCOUNT', body, 'JUSTID')
   end
 end
 return 0
 )lua";
 
-/// For pairs of a rank and an id: starts the lease anew, unless another server has claimed the job.
+/// For pairs of a rank and an id: starts the lease anew, unless another server has claimed the job. The pulse
+/// holds the time since which renewals have come without a break.
 inline constexpr std::string_view renew = R"lua(
+local pulse, span = prefix .. 'pulse', math.floor(lease_of(ARGV[1]) / 2)
+if call('PEXPIRE', pulse, span) == 0 then call('SET', pulse, string.format('%.0f', now()), 'PX', span) end
 for at = 2, #ARGV, 2 do
   local rank, id = ARGV[at], ARGV[at + 1]
-  if is_held(rank, id, ARGV[1]) then call('XCLAIM', jobs(rank), 'servers', ARGV[1], 0, id, 'JUSTID') end
+  if is_held_by(ARGV[1], rank, id) then call('XCLAIM', jobs(rank), 'servers', ARGV[1], 0, id, 'JUSTID') end
 end
 return 0
 )lua";

@@ -4,6 +4,8 @@
 #include "remote/jobs.hpp"
 #include "telemetry/lookout.hpp"
 
+#include <anear/this_task.hpp>
+
 #include <condition_variable>
 #include <list>
 
@@ -131,8 +133,6 @@ class Server {
   int choose_review() {
     if (now() < next_review_) return 0;
     next_review_ = now() + std::min<Nanos>(lease_ / 4, 250ms);
-    // After an outage every lease looks spent, until its server has had the time to renew it.
-    if (link.uptime() < lease_) return 1;
     const std::lock_guard lock(mutex_);
     const std::int64_t most =
         running_.empty() ? 1 : std::ranges::max_element(running_, {}, &HeldJob::delivery)->delivery;
@@ -142,7 +142,7 @@ class Server {
 
   void pull(Connection& redis, std::size_t room) {
     Command arguments;
-    arguments.add(link.identity).add(room).add(choose_review()).add(count_in<milliseconds>(lease_));
+    arguments.add(name_).add(room).add(choose_review());
     const Reply pulled = redis.run(
         scripts::pull, arguments.add(options_.max_deliveries).add(count_in<milliseconds>(options_.result_ttl)));
     for (std::size_t at = 0; at < pulled[0].size(); ++at) start(pulled[0][at]);
@@ -168,12 +168,20 @@ class Server {
     }
     std::optional<Result<Future<void>>> task;
     try {
-      task = runtime_.submit([this, job] { job->answer = answer_job(handlers_, job->handler, job->payload); }, options);
+      task = runtime_.submit([this, job] { answer(*job); }, options);
       if (*task) (*task)->on_done([this, job](std::error_code code) { end(job, code); });
       if (!*task) end(job, task->error());
     } catch (const std::bad_alloc&) {
       end(job, task && *task ? (*task)->result().error() : Errc::queue_full);
     }
+  }
+
+  /// A `Stopped` that the runtime did not ask for is the handler's own failure, and would be so on any server.
+  void answer(HeldJob& job) const try {
+    job.answer = answer_job(handlers_, job.handler, job.payload);
+  } catch (const Stopped& stopped) {
+    if (this_task::stop_requested()) throw;
+    job.answer = {true, stopped.what()};
   }
 
   void end(Jobs::iterator job, std::error_code code) noexcept {
@@ -188,7 +196,7 @@ class Server {
 
   void send_until_done() noexcept {
     Jobs sending;
-    TimePoint renew_at = now() + lease_ / 4;
+    TimePoint renew_at = now();
     for (std::unique_lock lock(mutex_);; lock.lock()) {
       const auto is_over = [this] { return has_stopped_pulling_ && running_.empty(); };
       sending_count_ = sending.size();
@@ -206,16 +214,15 @@ class Server {
         while (!sending.empty()) finish(redis, sending);
       });
       // What it cannot send, another server will run again.
-      if (is_last && (sending.empty() || -link.uptime() >= link.queue.io_timeout.nanoseconds())) return;
+      if (is_last && (sending.empty() || link.downtime() >= link.queue.io_timeout.nanoseconds())) return;
       if (!has_sent) std::this_thread::sleep_until(link.retry_at());
     }
   }
 
   void renew(Connection& redis) {
-    Command arguments{link.identity};
+    Command arguments{name_};
     {
       const std::lock_guard lock(mutex_);
-      if (running_.empty()) return;
       for (const HeldJob& job : running_) arguments.add(job.rank).add(job.entry);
     }
     redis.run(scripts::renew, arguments);
@@ -223,7 +230,7 @@ class Server {
 
   /// Sends some, and drops those.
   void finish(Connection& redis, Jobs& sending) {
-    Command arguments{link.identity};
+    Command arguments{name_};
     arguments.add(count_in<milliseconds>(options_.result_ttl));
     auto next = sending.begin();
     for (std::size_t count = 0, bytes = 0; next != sending.end() && count < most_at_once && bytes < remote::max_payload;
@@ -240,6 +247,7 @@ class Server {
   const remote::RedisServerOptions options_;
   const std::size_t max_jobs_ = options_.max_jobs.value_or(1);
   const Nanos lease_ = options_.lease.nanoseconds();
+  const std::string name_ = link.identity + ":" + std::to_string(count_in<milliseconds>(lease_));
   const std::stop_token draining_ = runtime_.draining();
   TimePoint next_review_;
 

@@ -91,9 +91,9 @@ int anear::remote::serve(const Handlers& handlers) {
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
   detail::die_with(static_cast<pid_t>(std::strtol(parent, nullptr, 10)));
-  if (!detail::send_fully(wire::descriptor, wire::greeting)) return 1;
-  for (detail::Requests request; request.next();) {
-    if (!detail::send_answer(request, handlers)) return 1;
-  }
+  bool is_heard = detail::send_fully(wire::descriptor, wire::greeting);
+  for (detail::Requests request; is_heard && request.next();) is_heard = detail::send_answer(request, handlers);
+  // A pool that ends only stops sending. If the socket is closed the host has died, and `main` may outrun the watchdog.
+  if (pollfd end{wire::descriptor, 0, 0}; poll(&end, 1, 0) == 1 && (end.revents & POLLHUP) != 0) kill(0, SIGKILL);
   return 0;
 }

@@ -1,7 +1,7 @@
 // The other end of the remote tests and benchmarks.
 //
 //     worker [FILE]   serves a pool, unless that file exists
-//     host FILE       has a pool whose job hangs, and which writes its processes' ids there
+//     host JOB FILE   has a pool, and gives it that one job
 //     server PORT     serves the queue q
 #include <anear/remote/process_pool.hpp>
 #include <anear/remote/redis.hpp>
@@ -24,13 +24,13 @@ using namespace std::chrono_literals;
 }
 
 /// Starts a child of its own, and says who both are.
-std::string hang_with_a_child(std::string_view file) {
+std::string start_a_child(std::string_view file) {
   const pid_t child = fork();
   if (child == 0) hang();
   const std::string draft = std::string(file) + ".draft";
   std::ofstream(draft) << getpid() << ' ' << child << '\n';
   std::filesystem::rename(draft, file);
-  hang();
+  return {};
 }
 
 std::string raise_signal(std::string_view number) {
@@ -65,7 +65,8 @@ anear::remote::Handlers handlers() {
       {"touch", [](Bytes file) -> std::string { std::ofstream(std::string(file)).close(), hang(); }},
       {"raise", raise_signal},
       {"sockets", count_descriptors},
-      {"hang", hang_with_a_child}};
+      {"start", start_a_child},
+      {"hang", [](Bytes file) -> std::string { start_a_child(file), hang(); }}};
 }
 
 }  // namespace
@@ -78,8 +79,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   anear::Runtime runtime({.workers = 1, .pinning = anear::Pinning::none});
   if (words[1] == "host") {
     anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
-    pool.submit("hang", words.at(2))->wait();
-    return 1;
+    pool.submit(words.at(2), words.at(3))->wait();
+    hang();
   }
   const anear::remote::RedisServer server(runtime,
                                           {.name = "q", .port = static_cast<std::uint16_t>(std::stoi(words.at(2)))},

@@ -58,7 +58,7 @@ struct RedisServerOptions {
   std::optional<std::size_t> max_jobs{};
   /// Runs the handlers on the blocking threads.
   bool blocking = false;
-  /// A job whose server has been silent for this long goes to another: from 100 ms to 1 day. Give all the same.
+  /// A job whose server has been silent for this long goes to another: from 100 ms to 1 day.
   Duration lease = std::chrono::seconds(10);
   /// A job that has lost this many servers goes to the dead letters: from 1.
   std::uint32_t max_deliveries = 3;
