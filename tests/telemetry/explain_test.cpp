@@ -145,6 +145,18 @@ TEST(Explain, NamesTheStalledWorkerAndSoDoesTheDump) {
                                      "queued\n  worker 0 runs task [0-9]+ \"scan\", stalled for "));
 }
 
+TEST(Explain, RemembersEachOfTheLastThousandEndings) {
+  Runtime runtime({.execution = Execution::caller});
+  std::vector<TaskId> ids;
+  for (int pair = 0; pair < 500; ++pair) {
+    for (int unnoted = 0; unnoted < pair % 3; ++unnoted) runtime.post(nothing).value();
+    ids.push_back(runtime.submit(nothing)->id());
+    ids.push_back(runtime.after(0s, nothing)->id());
+  }
+  runtime.wait_idle().value();
+  for (const TaskId id : ids) ASSERT_THAT(runtime.explain(id), testing::EndsWith("completed."));
+}
+
 TEST(Explain, IsSafeWhileTasksMove) {
   Runtime runtime({.workers = 2, .promote_after = 20us});
   const Group group = runtime.group({.max_running = 1}).value();

@@ -16,27 +16,45 @@ class History {
   };
 
   void note(TaskId id, Ending ending, bool late) noexcept {
-    const std::uint64_t word =
-        id << id_shift | static_cast<std::uint64_t>(late) << 8 | std::bit_cast<std::uint8_t>(ending);
-    (ending.good() && !late ? good_ : bad_)[id % size].store(word, relaxed);
+    Table& table = table_for(ending, late);
+    table.words[table.next.fetch_add(1, relaxed) % size].store(pack(id, ending, late), relaxed);
+  }
+
+  /// The same for a history that has only one writer.
+  void note_alone(TaskId id, Ending ending, bool late) noexcept {
+    Table& table = table_for(ending, late);
+    const std::size_t at = table.next.load(relaxed);
+    table.next.store(at + 1, relaxed);
+    table.words[at % size].store(pack(id, ending, late), relaxed);
   }
 
   [[nodiscard]] std::optional<Memory> recall(TaskId id) const noexcept {
     for (const Table* table : {&bad_, &good_}) {
-      const std::uint64_t word = (*table)[id % size].load(relaxed);
-      if (word >> id_shift == id)
+      for (const Atomic<std::uint64_t>& cell : table->words) {
+        const std::uint64_t word = cell.load(relaxed);
+        if (word >> id_shift != id) continue;
         return Memory{std::bit_cast<Ending>(static_cast<std::uint8_t>(word)), (word >> 8 & 1) != 0};
+      }
     }
     return std::nullopt;
   }
 
  private:
-  static constexpr std::size_t size = 1021;  // a prime, since ids come in even steps
+  static constexpr std::size_t size = 1024;
   static constexpr int id_shift = 9;
-  using Table = std::array<Atomic<std::uint64_t>, size>;
+  /// A ring.
+  struct Table {
+    Atomic<std::size_t> next{0};
+    std::array<Atomic<std::uint64_t>, size> words{};
+  };
 
-  Table good_{};
-  Table bad_{};
+  static std::uint64_t pack(TaskId id, Ending ending, bool late) noexcept {
+    return id << id_shift | static_cast<std::uint64_t>(late) << 8 | std::bit_cast<std::uint8_t>(ending);
+  }
+  Table& table_for(Ending ending, bool late) noexcept { return ending.good() && !late ? good_ : bad_; }
+
+  Table good_;
+  Table bad_;
 };
 
 }  // namespace anear::detail

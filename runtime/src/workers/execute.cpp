@@ -101,7 +101,8 @@ void Worker::count_ending(TaskRecord& task, const Outcome& outcome) noexcept {
   tasks.endings[ending.state()].bump();
   const bool late = outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline;
   if (late) tasks.late.bump();
-  if (task.type->has_future || (task.type->is_attempt && !is_tick(task))) tally.history.note(task.id, ending, late);
+  if (task.type->has_future || (task.type->is_attempt && !is_tick(task)))
+    tally.history.note_alone(task.id, ending, late);
   if (!ending.good() || member_of(task) != nullptr || core.reporter.logs()) [[unlikely]] {
     note_ending(*this, task, outcome, late);
   }
