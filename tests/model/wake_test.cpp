@@ -245,7 +245,7 @@ TEST(WakeModel, BoundAndMovableTasksAllStart) { EXPECT_TRUE(holds<Mixed>()); }
 TEST(WakeModel, AWaitingForkWakesToHelpAndToReturn) { EXPECT_TRUE(holds<Helping>()); }
 
 TEST(WakeModel, FailsWithoutTheFenceInPark) {
-  EXPECT_FALSE(holds<BoundToTheLoneWorker>({"::park(", Operation::update, acq_rel}));
+  EXPECT_FALSE(holds<BoundToTheLoneWorker>({"::park_on(", Operation::update, acq_rel}));
 }
 TEST(WakeModel, FailsWithoutTheFenceWhenASearcherTurnsBusy) {
   EXPECT_FALSE(holds<Overflowing>({"::stop_searching(", Operation::update, acq_rel}));
