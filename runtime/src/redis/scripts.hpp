@@ -44,6 +44,12 @@ local function is_held_by(server, rank, id) return (hold_on(rank, id) or {})[2] 
 -- A server's name ends in its lease.
 local function lease_of(server) return tonumber(server:match(':(%d+)$')) or 0 end
 
+-- Since when renewals have come with no gap of half a lease up to that time, or nil.
+local function steady_since(time, lease)
+  local since, last = (call('GET', prefix .. 'pulse') or ''):match('(%d+) (%d+)')
+  return since and time - last < 500 * lease and tonumber(since) or nil
+end
+
 local function has_lapsed(hold) return hold[3] >= lease_of(hold[2]) end
 )lua";
 
@@ -101,8 +107,10 @@ local lease, most_deliveries, ttl = lease_of(server), tonumber(ARGV[4]), ARGV[5]
 local taken, is_empty, time = {}, {}, nil
 
 -- After an outage or a stall every lease looks spent, until its server has had the time to renew it.
-local steady_since = review >= 2 and call('GET', prefix .. 'pulse')
-if review >= 2 and not (steady_since and now() - steady_since >= 1000 * lease) then review = 1 end
+local function trusts_leases()
+  local moment = now()
+  return moment - (steady_since(moment, lease) or moment) >= 1000 * lease
+end
 
 local function read(rank, entry)
   local job = {}
@@ -148,7 +156,8 @@ end
 
 local function claim_all(rank, ...)
   for _, pending in ipairs(call('XPENDING', jobs(rank), 'servers', ...)) do
-    if #taken < room and has_lapsed(pending) then claim(rank, pending) end
+    -- It asks after the look, since Redis may stall in the middle of this script.
+    if #taken < room and has_lapsed(pending) and (pending[2] == 'returned' or trusts_leases()) then claim(rank, pending) end
   end
 end
 
@@ -193,11 +202,12 @@ end
 return 0
 )lua";
 
-/// For pairs of a rank and an id: starts the lease anew, unless another server has claimed the job. The pulse
-/// holds the time since which renewals have come without a break.
+/// For pairs of a rank and an id: starts the lease anew, unless another server has claimed the job.
 inline constexpr std::string_view renew = R"lua(
-local pulse, span = prefix .. 'pulse', math.floor(lease_of(ARGV[1]) / 2)
-if call('PEXPIRE', pulse, span) == 0 then call('SET', pulse, string.format('%.0f', now()), 'PX', span) end
+local time, lease = now(), lease_of(ARGV[1])
+local pulse = string.format('%.0f %.0f', steady_since(time, lease) or time, time)
+call('DEL', prefix .. 'pulse')  -- a Redis that is full lets a script write once it has
+call('SET', prefix .. 'pulse', pulse, 'PX', lease)
 for at = 2, #ARGV, 2 do
   local rank, id = ARGV[at], ARGV[at + 1]
   if is_held_by(ARGV[1], rank, id) then call('XCLAIM', jobs(rank), 'servers', ARGV[1], 0, id, 'JUSTID') end

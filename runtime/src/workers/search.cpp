@@ -116,6 +116,13 @@ bool Worker::may_retire() const noexcept {
   return node.blocking || core.depth_for_workers() < retire_depth(core.options);
 }
 
+/// Gives the last moment at which this worker is known to have been idle.
+[[gnu::always_inline]] inline TimePoint Worker::note_rest(const Spin& spin, TimePoint idle_until) noexcept {
+  if (!spin.has_read_clock()) return idle_until;
+  tally.busy.rest_from(spin.started());
+  return spin.started() + spin.elapsed();
+}
+
 [[gnu::always_inline]] inline Worker::Catch Worker::look_everywhere(bool pry) noexcept {
   const Catch caught = next_job(never);
   return caught ? caught : steal(pry);
@@ -129,10 +136,7 @@ Worker::Catch Worker::search() noexcept {
     Spin spin(spin_budget(spin_habit_.budget()));
     for (bool last = false; !last;) {
       last = !spin.again();
-      if (spin.has_read_clock()) {
-        tally.busy.rest_from(spin.started());
-        idle_until = spin.started() + spin.elapsed();
-      }
+      idle_until = note_rest(spin, idle_until);
       if (core.phase() == Phase::stopped) return {};
       if (const Catch caught = look_everywhere(spin.should_pry())) {
         tally.busy.work_from(idle_until);

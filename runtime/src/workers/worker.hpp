@@ -181,6 +181,7 @@ class Worker : public ForkContext {
 
   void empty_caches() noexcept;
   Catch search() noexcept;
+  TimePoint note_rest(const Spin& spin, TimePoint idle_until) noexcept;
   Catch look_everywhere(bool pry) noexcept;
   /// Fires what is due. True if it has, or if a timer is too near to sleep for.
   bool tend_timers() noexcept;
