@@ -107,6 +107,10 @@ TEST_F(SqlServer, NamesEachMistakeAndCarriesOn) {
   EXPECT_EQ(client.ask({"GET", "a"}), "$-1");
 }
 
+TEST_F(SqlServer, NamesWhatItDeniesBeforeAnyWorkerHasReadTheSchema) {
+  EXPECT_THAT(Client(server()).ask({"SQL", "CREATE TEMP TABLE t (a)"}), StartsWith("-SQL transactions, ATTACH"));
+}
+
 TEST_F(SqlServer, ClosesAConnectionThatBreaksTheProtocol) {
   for (const char* bytes : {"POST / HTTP/1.1\r\n\r\n*1\r\n$4\r\nPING\r\n", "*2000000000\r\n", "*1\r\n*0\r\n",
                             "*1\r\n:1\r\n", "*1\r\n+PING\r\n", "*1\r\n$-1\r\n", "*x\r\n", "$4\r\nPING\r\n"}) {

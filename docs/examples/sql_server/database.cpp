@@ -58,9 +58,12 @@ Connection::Connection(const std::filesystem::path& file, Role role) {
   }
   sqlite3_limit(opened, SQLITE_LIMIT_LENGTH, largest_result);
 
-  const auto authorize = [](void* is_client, int action, const char*, const char* argument, const char* database,
+  const auto authorize = [](void* self, int action, const char*, const char* argument, const char* database,
                             const char*) {
-    return !*static_cast<bool*>(is_client) || is_allowed(action, argument, database) ? SQLITE_OK : SQLITE_DENY;
+    Connection& connection = *static_cast<Connection*>(self);
+    if (!connection.serves_client_ || is_allowed(action, argument, database)) return SQLITE_OK;
+    connection.has_denied_ = true;
+    return SQLITE_DENY;
   };
   const auto should_stop = [](void* is_client) {
     if (!*static_cast<bool*>(is_client)) return 0;
@@ -71,7 +74,7 @@ Connection::Connection(const std::filesystem::path& file, Role role) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return waits < most_waits_for_lock && !anear::this_task::stop_requested() ? 1 : 0;
   };
-  sqlite3_set_authorizer(opened, authorize, &serves_client_);
+  sqlite3_set_authorizer(opened, authorize, this);
   sqlite3_progress_handler(opened, steps_between_checks, should_stop, &serves_client_);
   sqlite3_busy_handler(opened, wait_for_lock, nullptr);
   is_set_up_ = true;
@@ -141,11 +144,11 @@ void Connection::execute(const char* own_sql) {
   check(sqlite3_exec(connection_.get(), own_sql, nullptr, nullptr, nullptr));
 }
 
-void Connection::check(int status) const {
+void Connection::check(int status) {
+  const bool was_denied = std::exchange(has_denied_, false);
   if (status == SQLITE_OK) return;
   if (is_set_up_ && (status == SQLITE_INTERRUPT || status == SQLITE_BUSY)) anear::this_task::throw_if_stopped();
-  if (status == SQLITE_AUTH)
-    throw SqlError("transactions, ATTACH, temporary tables and PRAGMA arguments are not served");
+  if (was_denied) throw SqlError("transactions, ATTACH, temporary tables and PRAGMA arguments are not served");
   throw SqlError(sqlite3_errmsg(connection_.get()));
 }
 

@@ -59,11 +59,12 @@ class Connection {
   Statement prepare(const Query& query);
   Table step_through(sqlite3_stmt* statement);
   void execute(const char* own_sql);
-  void check(int status) const;
+  void check(int status);
 
   std::unique_ptr<sqlite3, Close> connection_;
   bool is_set_up_ = false;      // from then on it is used inside tasks
   bool serves_client_ = false;  // otherwise the statement is our own: trusted, and never cut short
+  bool has_denied_ = false;     // the status may not say so: with a stale schema it is SQLITE_SCHEMA
 };
 
 }  // namespace sql_server
