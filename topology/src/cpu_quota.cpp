@@ -36,11 +36,19 @@ std::string unescape(const std::string& field) {
   return text;
 }
 
+/// A stream would otherwise take a want of memory for the end of its text, and the quota would go unseen.
+template <typename Stream>
+Stream strict(const auto& source) {
+  Stream stream(source);
+  stream.exceptions(std::ios::badbit);
+  return stream;
+}
+
 std::vector<Mount> cpu_mounts(const fs::path& root) {
   std::vector<Mount> mounts;
-  std::ifstream file(root / "proc/self/mountinfo");
+  auto file = strict<std::ifstream>(root / "proc/self/mountinfo");
   for (std::string line; std::getline(file, line);) {
-    std::istringstream fields(line);
+    auto fields = strict<std::istringstream>(line);
     std::string skipped;
     std::string cgroup;
     std::string point;
@@ -83,10 +91,10 @@ std::vector<fs::path> path_under(const Mount& mount, const fs::path& cgroup) {
 
 }  // namespace
 
-std::optional<double> read_cpu_quota(const fs::path& root) {
+std::optional<double> read_cpu_quota(const fs::path& root) try {
   const std::vector<Mount> mounts = cpu_mounts(root);
   std::optional<double> tightest;
-  std::ifstream file(root / "proc/self/cgroup");
+  auto file = strict<std::ifstream>(root / "proc/self/cgroup");
   // Each line is id:controllers:path, and the path may hold colons of its own.
   for (std::string id, controllers, cgroup;
        std::getline(file, id, ':') && std::getline(file, controllers, ':') && std::getline(file, cgroup);) {
@@ -100,6 +108,8 @@ std::optional<double> read_cpu_quota(const fs::path& root) {
     }
   }
   return tightest;
+} catch (const std::ios::failure&) {
+  return std::nullopt;  // as where the files cannot be opened
 }
 
 }  // namespace anear::detail

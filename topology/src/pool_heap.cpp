@@ -1,76 +1,112 @@
-// The heap of a process without jemalloc: standard pools for small blocks, and runs of pages for the rest.
+// The heap of a process without jemalloc: a pool for each small size, and runs of pages for the rest.
 #include "page_runs.hpp"
 
 #include <anear/detail/heap.hpp>
+#include <anear/detail/mapping.hpp>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
+#include <utility>
 
 namespace anear::detail {
 namespace {
+
+/// Blocks of one size. It is not a `std::pmr` pool, since those of libstdc++ 12 crash when they run out of memory.
+class alignas(128) BlockPool {
+ public:
+  std::size_t take(std::size_t size, PageRuns& runs, std::span<void*> blocks) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!chunks_) chunks_.emplace(std::max(4 * size, page_bytes() / 2), &runs);
+    std::size_t count = 0;
+    try {
+      for (; count < blocks.size(); ++count) {
+        blocks[count] = free_ != nullptr ? std::exchange(free_, free_->next) : chunks_->allocate(size, size & -size);
+      }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the count says so
+    }
+    live_ += count;
+    return count;
+  }
+
+  void give_back(std::span<void* const> blocks) noexcept {
+    const std::lock_guard lock(mutex_);
+    for (void* block : blocks) free_ = ::new (block) FreeBlock{free_};
+    live_ -= blocks.size();
+  }
+
+  /// It gives back all of its pages or none.
+  void trim() noexcept {
+    const std::lock_guard lock(mutex_);
+    if (live_ > 0) return;
+    free_ = nullptr;
+    chunks_.reset();
+  }
+
+ private:
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  std::mutex mutex_;
+  FreeBlock* free_ = nullptr;
+  std::size_t live_ = 0;
+  std::optional<std::pmr::monotonic_buffer_resource> chunks_;
+};
+
+/// The sizes are the multiples of 16 up to 128, and then four to each doubling.
+struct PoolSize {
+  explicit constexpr PoolSize(std::size_t wanted) noexcept {
+    const auto doublings = static_cast<std::size_t>(std::bit_width((wanted - 1) / 128));
+    const std::size_t step = std::size_t{16} << doublings;
+    const std::size_t steps = (wanted - 1) / step + 1;
+    bytes = steps * step;
+    index = 4 * doublings + steps - 1;
+  }
+
+  std::size_t bytes = 0;
+  std::size_t index = 0;
+};
 
 class PoolHeap final : public Heap {
  public:
   explicit PoolHeap(std::pmr::memory_resource& pages) : runs_(pages) {}
 
   std::size_t allocate(const Request& request, std::span<void*> blocks) noexcept override {
+    if (const auto size = pooled_size(request)) return pools_[size->index].take(size->bytes, runs_, blocks);
     std::size_t count = 0;
     try {
-      with_source(request, [&](std::pmr::memory_resource& source, std::size_t bytes, std::size_t& live) {
-        for (; count < blocks.size(); ++count, ++live) blocks[count] = source.allocate(bytes, request.alignment);
-      });
+      for (; count < blocks.size(); ++count) blocks[count] = runs_.allocate(request.bytes, request.alignment);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the count says so
     }
     return count;
   }
 
-  // NOLINTNEXTLINE(bugprone-exception-escape): a pool that has live blocks exists
   void deallocate(const Request& request, std::span<void* const> blocks) noexcept override {
-    with_source(request, [&](std::pmr::memory_resource& source, std::size_t bytes, std::size_t& live) {
-      for (void* block : blocks) source.deallocate(block, bytes, request.alignment);
-      live -= blocks.size();
-    });
+    if (const auto size = pooled_size(request)) {
+      pools_[size->index].give_back(blocks);
+    } else {
+      for (void* block : blocks) runs_.deallocate(block, request.bytes, request.alignment);
+    }
   }
 
   void trim() noexcept override {
-    for (Band& band : bands_) {
-      const std::lock_guard lock(band.mutex);
-      if (band.live == 0) band.pool.reset();
-    }
+    for (BlockPool& pool : pools_) pool.trim();
     runs_.trim();
   }
 
  private:
-  /// A standard pool gives back all of its pages or none, so each power of two has its own.
-  struct alignas(128) Band {
-    std::mutex mutex;
-    std::optional<std::pmr::unsynchronized_pool_resource> pool;
-    std::size_t live = 0;
-  };
   static constexpr std::size_t largest_pooled = std::size_t{16} << 10;
-  static constexpr std::size_t most_blocks_a_chunk = std::size_t{1}
-                                                     << 18;  // a full pool searches its chunks one by one
 
-  template <typename Use>
-  void with_source(const Request& request, Use use) {
-    // libstdc++ aligns a block only as far as its pool's size does, and has sizes such as 24 and 80.
-    const std::size_t whole = std::bit_ceil(std::max(request.bytes, request.alignment));
-    const bool is_aligned = request.alignment <= alignof(std::max_align_t) && request.bytes % request.alignment == 0;
-    if (whole > largest_pooled) {
-      std::size_t uncounted = 0;
-      use(runs_, request.bytes, uncounted);
-      return;
-    }
-    Band& band = bands_[static_cast<std::size_t>(std::countr_zero(whole))];
-    const std::lock_guard lock(band.mutex);
-    if (!band.pool) band.pool.emplace(std::pmr::pool_options{most_blocks_a_chunk, whole}, &runs_);
-    use(*band.pool, is_aligned ? request.bytes : whole, band.live);
+  /// It is a multiple of the alignment, and a block is aligned as far as its size is.
+  static std::optional<PoolSize> pooled_size(const Request& request) noexcept {
+    if (std::max(request.bytes, request.alignment) > largest_pooled) return std::nullopt;
+    return PoolSize(round_up(request.bytes, request.alignment));
   }
 
   PageRuns runs_;
-  std::array<Band, std::bit_width(largest_pooled)> bands_;
+  std::array<BlockPool, PoolSize(largest_pooled).index + 1> pools_;
 };
 
 }  // namespace

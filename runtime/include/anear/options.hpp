@@ -62,7 +62,7 @@ struct IoOptions {
 struct TaskError {
   std::error_code code{};
   std::exception_ptr exception{};  ///< null if nothing was thrown
-  TaskId id{};                     ///< zero for a posted task
+  TaskId id{};                     ///< zero for a posted task or a promise
   std::string_view name{};         ///< valid during the call
 };
 

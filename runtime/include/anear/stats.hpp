@@ -129,7 +129,7 @@ struct Loss {
 struct Status {
   Pinning pinning = Pinning::none;  ///< as it is in force
   std::vector<Loss> losses{};
-  bool jemalloc = false;  ///< whether the process has it for `NodeMemory`, which otherwise uses standard pools
+  bool jemalloc = false;  ///< whether the process has it for `NodeMemory`, which otherwise uses its own pools
   std::size_t rings = 0;  ///< of io_uring. A worker opens one at its first operation
   std::vector<std::string> overrides{};  ///< from the environment, such as "ANEAR_WORKERS=4"
 };

@@ -321,7 +321,10 @@ Status Core::status() const {
 
 void Core::note_loss(const Loss& loss) {
   const std::lock_guard lock(losses_mutex_);
-  if (std::ranges::count(late_losses_, loss.feature, &Loss::feature) == 0) late_losses_.push_back(loss);
+  const auto lists_it = [&](const auto& losses) {
+    return std::ranges::count(losses, loss.feature, &Loss::feature) > 0;
+  };
+  if (!lists_it(start_status.losses) && !lists_it(late_losses_)) late_losses_.push_back(loss);
 }
 
 void throw_forked() { fail(Errc::forked, "this is the child of a fork: make a new Runtime here"); }

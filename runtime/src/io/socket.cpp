@@ -76,7 +76,9 @@ Result<std::pair<Socket, Socket>> Socket::pair() {
   if (socketpair(AF_UNIX, SOCK_STREAM | detail::new_socket_flags, 0, ends.data()) != 0) {
     return Result<std::pair<Socket, Socket>>::failure(os_error());
   }
-  return std::pair(Socket(ends[0]), Socket(ends[1]));
+  detail::Owned second(ends[1]);  // in case the first throws
+  Socket first(ends[0]);
+  return std::pair(std::move(first), Socket(second.release()));
 }
 
 Task<Result<std::size_t>> Socket::receive(MutableBytes bytes, std::stop_token stop) const {

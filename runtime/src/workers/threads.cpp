@@ -71,7 +71,7 @@ bool Threads::take_part_in_start(SetUp set_up) noexcept {
 }
 
 bool Threads::set_up_late(const Worker& worker) noexcept try {
-  set_up_worker(worker);  // what is denied now was denied at the start
+  for (const Loss& loss : set_up_worker(worker)) core_.note_loss(loss);
   return true;
 } catch (...) {
   report_failed_start(core_, worker.node);
