@@ -80,6 +80,49 @@ TEST(TwoStrands, HoldOnePermitBetweenThem) {
   runtime.shutdown().value();
 }
 
+/// Node 1 has one worker, and so a wait there keeps what is bound to it from running.
+class BlockedNode : public testing::Test {
+ protected:
+  /// Blocks that worker on `coroutine`, with `stranded` queued behind it. Gives what became of the wait.
+  std::error_code block_on(auto coroutine, auto stranded) {
+    auto awaited = runtime.submit(coroutine, {.place = only_node(0)}).value();
+    const auto wait = [&] {
+      runtime.post(stranded, {.place = only_node(1)}).value();
+      return awaited.result().error();
+    };
+    auto waiter = runtime.submit(wait, {.place = only_node(1)}).value();
+    EXPECT_TRUE(runtime.shutdown(patience));
+    EXPECT_EQ(awaited.state(), TaskState::completed);
+    return waiter.get();
+  }
+
+  AsyncSemaphore gate{0};
+  Channel<int> channel{1};
+  Runtime runtime{
+      {.topology = Topology::synthetic("node:2 core:1 pu:1"), .stall_after = 2ms, .on_stall = [](auto&) {}}};
+};
+
+TEST_F(BlockedNode, GivesWayToWhatWouldReleaseASemaphore) {
+  EXPECT_EQ(block_on([&] { return gate.acquire(); }, [&] { gate.release(); }), Errc::would_deadlock);
+}
+
+TEST_F(BlockedNode, GivesWayToWhatWouldCloseAChannelThatIsAwaitedBehindAShield) {
+  EXPECT_EQ(block_on([&] { return when_any(sleep_forever(), shield(channel.receive())); }, [&] { channel.close(); }),
+            Errc::would_deadlock);
+}
+
+TEST_F(BlockedNode, OutwaitsACoroutineThatOnlySleeps) {
+  EXPECT_FALSE(block_on([] { return sleep_for(30ms); }, nothing));
+}
+
+TEST(TheLastBlockingThread, GivesWayToWhatItsCoroutineOffloads) {
+  Runtime runtime({.workers = 1, .stall_after = 2ms, .max_blocking_threads = 1, .on_stall = [](auto&) {}});
+  const auto wait = [&] { return runtime.submit([] { return offload(nothing); })->result().error(); };
+  auto waiter = runtime.submit(wait, {.blocking = true}).value();
+  ASSERT_TRUE(waiter.wait_for(patience));
+  EXPECT_EQ(waiter.get(), Errc::would_deadlock);
+}
+
 TEST(CoroutinesAtDestruction, AreNotCancelledWhileAQueuedTaskCouldWakeThem) {
   for (int round = 0; round < rounds(2000); ++round) {
     AsyncSemaphore gate(0);

@@ -71,6 +71,7 @@ class Channel {
 
    private:
     const char* subject() noexcept override { return "a channel"; }
+    bool needs_another_task() noexcept override { return true; }
 
     bool enlist() override {
       detail::Wakes wakes;

@@ -12,6 +12,7 @@ class AsyncSemaphore::Waiter final : public detail::Suspension {
 
  private:
   const char* subject() noexcept override { return "a mutex or a semaphore"; }
+  bool needs_another_task() noexcept override { return true; }
 
   bool enlist() override {
     const std::lock_guard lock(owner_.mutex_);

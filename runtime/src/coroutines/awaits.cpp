@@ -71,6 +71,7 @@ class Ended final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a future"; }
+  bool needs_another_task() noexcept override { return true; }
 
   bool enlist() override {
     if (!task_.completion.hide_observers()) return false;

@@ -44,20 +44,26 @@ const char* StopScope::subject_of_wait() noexcept {
   return nullptr;
 }
 
+bool StopScope::awaits_another_task() noexcept {
+  const std::lock_guard lock(mutex);
+  for (Ring* link = &listeners.following(); link != &listeners; link = &link->following()) {
+    if (static_cast<Listener*>(link)->needs_another_task()) return true;
+  }
+  return false;
+}
+
 InnerScope::InnerScope(Kind kind) noexcept
     : StopScope(present_scope().task, kind == Kind::nested && present_scope().hears_task),
       outer_(present_scope()),
       kind_(kind) {
   current_context->slice->scope = this;
-  if (kind == Kind::shielded) return;
   const std::lock_guard lock(outer_.mutex);
-  reason.store(outer_.reason.load(relaxed), relaxed);
+  if (kind == Kind::nested) reason.store(outer_.reason.load(relaxed), relaxed);
   insert_before(outer_.listeners);
 }
 
 InnerScope::~InnerScope() {
   current_context->slice->scope = &outer_;
-  if (kind_ == Kind::shielded) return;
   const std::lock_guard lock(outer_.mutex);
   unlink();
 }

@@ -99,6 +99,7 @@ bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait
   if (task.completion.claimed() && (is_held(&task) || !task.type->is_coroutine)) return is_held(&task);
   if (!task.completion.claimed() && can_get_no_permit(core, wait)) return true;
   if (wait.may_run_in_place) return false;
+  if (wait.is_suspect && strands_work(core)) return true;
   const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
   const Node& home = core.home_of(task);
   return is_exhausted(&home) && (task.bound() || std::ranges::all_of(home.neighbours, is_exhausted));

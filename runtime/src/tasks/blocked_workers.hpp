@@ -26,7 +26,8 @@ class BlockedWorkers {
     bool may_run_in_place;  ///< once the runtime resumes
     const Extras* lender;   ///< the task that could lend it a permit, or null
     bool may_fail;
-    bool gives_way = false;  ///< read it after `leave`: the wait must fail, to break a cycle
+    bool is_suspect = false;  ///< it has lasted, and its task is a coroutine that awaits another task
+    bool gives_way = false;   ///< read it after `leave`: the wait must fail, to break a cycle
     bool stuck = false;
     bool asked = false;
     Wait* next = nullptr;

@@ -77,35 +77,8 @@ struct InPlace {
   Extras* lender = nullptr;      ///< the waiting task of that group
 };
 
-/// With `outlasts`, the wait may fail only while the task can still be cancelled.
-Waited wait_for_queued(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
-  Core& core = worker.core;
-  const InPlace here(worker, task);
-  if (here.run() || ends_soon(task)) return Waited::ended;
-  if (core.caller_driven() && limit == no_limit && !task.completion.claimed()) return Waited::would_deadlock;
-
-  const bool ends_by_itself = limit != no_limit || ends_on_time(core, task);
-  for (bool in_time = true; in_time && !task.completion.ended() && !here.run();) {
-    const std::uint32_t prepared = task.completion.prepare_to_sleep();
-    BlockedWorkers::Wait wait{.worker = worker,
-                              .task = task,
-                              .timed = ends_by_itself,
-                              .is_endless = !ends_by_itself,
-                              .may_run_in_place = here.allowed,
-                              .lender = here.lender,
-                              .may_fail = !outlasts || !task.completion.claimed()};
-    if (!core.blocked.enter(core, wait)) return Waited::would_deadlock;
-    core.progress.notify();  // as in `await_change`
-    // From here on a resume or a free permit nudges this wait; one that came before shows now.
-    if (!here.is_ready()) in_time = task.completion.sleep(prepared, limit);
-    core.blocked.leave(wait);
-    if (wait.gives_way && !task.completion.ended()) return Waited::would_deadlock;
-  }
-  return outcome_of(task);
-}
-
-/// Any thread may meet a condition or keep a promise, and so may any task that cannot run for this wait. So such a wait
-/// looks at intervals whether it strands work, and fails at no other time.
+/// Any thread may meet a condition, keep a promise or wake a coroutine, and so may any task that cannot run for this
+/// wait. So such a wait looks at intervals whether it strands work.
 class Patience {
  public:
   explicit Patience(const Core& core) noexcept
@@ -126,6 +99,39 @@ class Patience {
   const Clock* simulated_;  // which the wait moves, so real time alone would make it end at any reading
   TimePoint simulated_end_;
 };
+
+/// With `outlasts`, the wait may fail only while the task can still be cancelled.
+Waited wait_for_queued(Worker& worker, TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
+  Core& core = worker.core;
+  const InPlace here(worker, task);
+  if (here.run() || ends_soon(task)) return Waited::ended;
+  if (core.caller_driven() && limit == no_limit && !task.completion.claimed()) return Waited::would_deadlock;
+
+  const bool ends_by_itself = limit != no_limit || ends_on_time(core, task);
+  std::optional<Patience> patience;
+  if (task.type->is_coroutine && !ends_by_itself) patience.emplace(core);
+  for (bool in_time = true; in_time && !task.completion.ended() && !here.run();) {
+    const bool is_suspect =
+        patience && patience->has_run_out() && task.extras()->coroutine->scope.awaits_another_task();
+    const std::uint32_t prepared = task.completion.prepare_to_sleep();
+    BlockedWorkers::Wait wait{.worker = worker,
+                              .task = task,
+                              .timed = ends_by_itself,
+                              .is_endless = !ends_by_itself,
+                              .may_run_in_place = here.allowed,
+                              .lender = here.lender,
+                              .may_fail = !outlasts || !task.completion.claimed(),
+                              .is_suspect = is_suspect};
+    if (!core.blocked.enter(core, wait)) return Waited::would_deadlock;
+    core.progress.notify();  // as in `await_change`
+    // From here on a resume or a free permit nudges this wait; one that came before shows now.
+    if (!here.is_ready())
+      in_time = task.completion.sleep(prepared, patience ? patience->next_look() : limit) || patience;
+    core.blocked.leave(wait);
+    if (wait.gives_way && !task.completion.ended()) return Waited::would_deadlock;
+  }
+  return outcome_of(task);
+}
 
 /// Until the task is at another stage, or sooner. False if the wait must fail. `patience` is null unless it is for a
 /// condition or a promise.

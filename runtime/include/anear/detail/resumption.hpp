@@ -23,6 +23,8 @@ class ANEAR_API Listener : public Ring {
   virtual void interrupt(Errc reason) noexcept = 0;
   /// What it waits for, such as "a timer", or null. Under the same lock.
   [[nodiscard]] virtual const char* subject() noexcept = 0;
+  /// Whether it may take another task to end this wait, as it does not for a time or for I/O. Under the same lock.
+  [[nodiscard]] virtual bool needs_another_task() noexcept { return false; }
 
  protected:
   ~Listener() = default;
@@ -37,6 +39,8 @@ struct ANEAR_API StopScope {
   void stop(Errc why) noexcept;
   /// That of its oldest await, or null.
   [[nodiscard]] const char* subject_of_wait() noexcept;
+  /// Whether any of its awaits `needs_another_task`.
+  [[nodiscard]] bool awaits_another_task() noexcept;
 
   TaskRecord& task;
   const bool hears_task;

@@ -134,8 +134,11 @@ class ANEAR_API InnerScope final : public StopScope, private Listener {
   [[nodiscard]] const StopScope& outer() const noexcept { return outer_; }
 
  private:
-  void interrupt(Errc why) noexcept override { stop(why); }
+  void interrupt(Errc why) noexcept override {
+    if (kind_ == Kind::nested) stop(why);
+  }
   const char* subject() noexcept override { return subject_of_wait(); }
+  bool needs_another_task() noexcept override { return awaits_another_task(); }
 
   StopScope& outer_;
   const Kind kind_;
