@@ -1,4 +1,7 @@
 // anear: a NUMA-aware task runtime. This header brings in the whole public interface.
+//
+// A type that says nothing of threads or owners is a plain value, as options, statistics, times and addresses are:
+// it owns what it holds, its copies are independent, and any number of threads may read one that none is changing.
 #pragma once
 
 #include <anear/async_mutex.hpp>

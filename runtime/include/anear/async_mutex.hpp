@@ -11,7 +11,8 @@ namespace anear {
 
 class AsyncSemaphore;
 
-/// Gives its unit back when it is destroyed, on whatever thread.
+/// Move-only, for one thread at a time. Gives its unit back when it is destroyed, on whatever thread, so the semaphore
+/// or mutex must outlive it.
 class [[nodiscard]] AsyncLock {
  public:
   AsyncLock() = default;

@@ -8,6 +8,7 @@
 namespace anear {
 
 /// Timers, deadlines and run times are read from this. The timeouts of waits are always in real time.
+/// It must be thread-safe. The runtime shares its ownership, through `Options::clock`.
 class ANEAR_API Clock {
  public:
   Clock() = default;

@@ -16,7 +16,8 @@ namespace detail {
 struct TaskAccess;
 }
 
-/// A lazy coroutine, which runs when it is awaited, once. To start one, submit a callable that returns it.
+/// A lazy coroutine, which runs when it is awaited, once. To start one, submit a callable that returns it. It owns its
+/// frame, is move-only, and is for one thread at a time.
 ///
 /// It is a part of the task that awaits it, and has that task's priority, deadline, place, group and cancellation.
 /// After any await it may be on another thread. An await that has to wait throws `Stopped` once the task is asked to

@@ -46,7 +46,7 @@ class Place {
 /// that is on no node means the submitter's. Only memory that this runtime did not place costs system calls.
 [[nodiscard]] constexpr Place near(const void* address) noexcept { return {Place::Kind::near, 0, address}; }
 
-/// What a `Group` converts to. The default is no group.
+/// What a `Group` converts to. It owns nothing, and is safe to use after its group has closed. The default is no group.
 class GroupId {
  public:
   constexpr GroupId() = default;

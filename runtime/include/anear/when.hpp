@@ -48,7 +48,7 @@ Task<AwaitedValue<A>> as_task(A&& awaitable) {
 
 }  // namespace detail
 
-/// What `when_all` gives. It has no frame of its own, and converts to a `Task`.
+/// What `when_all` gives. It owns its parts, is used as a `Task` is, and converts to one, but has no frame of its own.
 template <TaskValue First, TaskValue... Rest>
 class [[nodiscard]] All {
  public:

@@ -161,7 +161,7 @@ class Sleepers {
   };
 
   [[nodiscard]] std::uint64_t counts(std::size_t node) const noexcept {
-    return nodes_[node].counts.load(seq_cst);  // mirrors `park` and `stop_searching`
+    return nodes_[node].counts.load(seq_cst);  // mirrors `park_on` and `stop_searching`
   }
 
   [[nodiscard]] bool needs_help(std::size_t node, Survey auto survey) const noexcept {
@@ -194,7 +194,7 @@ class Sleepers {
 
   void rouse(Node& home, std::size_t worker) noexcept {
     home.counts.fetch_sub(one_parked - one_searching, seq_cst);  // pairs with `counts`
-    beds_[worker].asleep.store(0, release);                      // pairs with the load in `park`
+    beds_[worker].asleep.store(0, release);                      // pairs with the load in `park_on`
   }
 
   std::vector<Node> nodes_;

@@ -16,7 +16,8 @@ namespace anear::io {
 /// of any part of it, on such a worker, spares the kernel from pinning the pages each time.
 ///
 /// Make a few large ones: a node registers up to 64, of up to 1 GiB each. Where one cannot be registered it works all
-/// the same, and `Runtime::status` says why. It is move-only, and may outlive the runtime, whose memory it then keeps.
+/// the same, and `Runtime::status` says why. It is move-only and as thread-safe as a plain array. It may outlive the
+/// runtime, whose memory it then keeps.
 class ANEAR_API Buffer {
  public:
   static constexpr std::size_t alignment = 4096;

@@ -1,4 +1,5 @@
-// The bytes that an operation reads into or writes from. They must stay in place until its await is over.
+// Views of the bytes that an operation reads into or writes from. The caller owns those, and must leave them in place
+// until the await is over.
 #pragma once
 
 #include <sys/uio.h>

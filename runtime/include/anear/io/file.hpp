@@ -23,6 +23,8 @@ struct OpenOptions {
   unsigned permissions = 0644;
 };
 
+/// It owns its descriptor, belongs to no runtime, is move-only, and is otherwise thread-safe.
+///
 /// Each error is a `Result` with the errno. An operation that `stop` cuts short gives `cancelled`, and one whose task
 /// is asked to stop throws `Stopped`; in both cases only once the kernel is done with the bytes, and only if it moved
 /// none.

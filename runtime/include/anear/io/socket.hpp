@@ -1,4 +1,5 @@
-// Stream sockets, TCP and Unix. Errors and stops are as for `File`, and a peer that has gone raises no SIGPIPE.
+// Stream sockets, TCP and Unix. Ownership, thread safety, errors and stops are as for `File`. A peer that has gone
+// raises no SIGPIPE.
 #pragma once
 
 #include <anear/coroutine.hpp>
