@@ -56,6 +56,16 @@ if(ANEAR_BUILD_TOOLS)
   gtest_discover_tests(command_tests DISCOVERY_MODE PRE_TEST PROPERTIES RUN_SERIAL TRUE)
 endif()
 
+file(GLOB soak_sources CONFIGURE_DEPENDS soak/*.cpp)
+add_executable(soak ${soak_sources})
+target_link_libraries(soak PRIVATE anear::anear)
+add_test(NAME Soak.EveryFeatureAtRandom COMMAND soak --seconds 15)
+set_tests_properties(Soak.EveryFeatureAtRandom PROPERTIES RUN_SERIAL TRUE)
+
+if(ANEAR_BUILD_TOOLS)
+  add_subdirectory(fuzz)
+endif()
+
 # The rest replace malloc, switch stacks, or run where a sanitizer's runtime is not.
 if(sanitized)
   return()
@@ -67,6 +77,11 @@ gtest_discover_tests(jemalloc_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX Jemalloc
 
 add_test_program(allocation_tests runtime/allocation_test.cpp)
 gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST)
+
+file(GLOB fault_sources CONFIGURE_DEPENDS faults/*.cpp)
+add_test_program(fault_tests ${fault_sources})
+target_link_libraries(fault_tests PRIVATE PkgConfig::anear_uring ${CMAKE_DL_LIBS})
+gtest_discover_tests(fault_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(modes O0 O1 O2 O3 Os Og O0+address O2+address)
@@ -112,6 +127,8 @@ foreach(allocator pool jemalloc)
   endforeach()
 endforeach()
 target_link_libraries(guest_jemalloc_tests PRIVATE anear::jemalloc)
+add_test(NAME Guest.4x2.soak COMMAND ${PROJECT_SOURCE_DIR}/tools/numa-guest --shape 4x2 -- $<TARGET_FILE:soak> --real-machine --seconds 15)
+set_tests_properties(Guest.4x2.soak PROPERTIES LABELS guest RUN_SERIAL TRUE ENVIRONMENT NUMA_GUEST_TIMEOUT=400)
 
 if(ANEAR_BUILD_TOOLS)
   add_test(NAME Guest.odd.command COMMAND ${PROJECT_SOURCE_DIR}/tools/numa-guest --shape odd --file $<TARGET_FILE:anear_command>
