@@ -13,5 +13,10 @@ target_include_directories(anear_bench SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${MOOD
 target_link_libraries(anear_bench PRIVATE ${program_library} benchmark::benchmark TBB::tbb fmt::fmt
                                           anear::redis anear::themis PkgConfig::anear_uring SQLite::SQLite3)
 target_compile_definitions(anear_bench PRIVATE ANEAR_SQL_SERVER="$<TARGET_FILE:sql_server>")
+find_package(Taskflow 4 QUIET PATHS ${PROJECT_SOURCE_DIR}/build/taskflow)
+if(Taskflow_FOUND)
+  target_link_libraries(anear_bench PRIVATE Taskflow::Taskflow)
+  target_compile_definitions(anear_bench PRIVATE ANEAR_WITH_TASKFLOW)
+endif()
 add_dependencies(anear_bench sql_server)
 use_remote_helper(anear_bench)

@@ -1,5 +1,5 @@
 // What a runtime costs while it has little to do.
-#include "row.hpp"
+#include "work/posts.hpp"
 
 #include <anear/anear.hpp>
 
@@ -8,35 +8,11 @@
 #include <oneapi/tbb/task_arena.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <ctime>
 #include <fstream>
 #include <thread>
 
 namespace bench {
 namespace {
-
-using namespace std::chrono_literals;
-
-double cpu_seconds(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
-}
-
-/// The share of one core, in percent, that the other threads use while this one calls `tick` 1,000 times a second.
-template <typename Tick>
-double workers_cpu(Tick tick) {
-  const auto others = [] { return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(CLOCK_THREAD_CPUTIME_ID); };
-  std::this_thread::sleep_for(50ms);
-  const double before = others();
-  const Clock::time_point start = Clock::now();
-  for (int count = 1; count <= 500; ++count) {
-    tick();
-    std::this_thread::sleep_until(start + count * 1ms);
-  }
-  return 100 * (others() - before) / since(start);
-}
 
 double anear_trickle() {
   anear::Runtime runtime({.workers = 2});

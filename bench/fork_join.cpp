@@ -1,5 +1,5 @@
 // Parallel speed on two threads.
-#include "row.hpp"
+#include "work/recursions.hpp"
 
 #include <anear/anear.hpp>
 
@@ -10,17 +10,6 @@
 
 namespace bench {
 namespace {
-
-constexpr int fib_argument = 35;
-constexpr long fib_answer = 9'227'465;
-
-long fib_anear(int n) {
-  if (n < 2) return n;
-  long left = 0;
-  long right = 0;
-  anear::join([&] { left = fib_anear(n - 1); }, [&] { right = fib_anear(n - 2); });
-  return left + right;
-}
 
 anear::Task<long> fib_coroutine(int n) {
   if (n < 2) co_return n;
@@ -46,20 +35,6 @@ long fib_invoke(int n, tbb::task_group_context& context) {
   tbb::parallel_invoke([&] { left = fib_invoke(n - 1, context); }, [&] { right = fib_invoke(n - 2, context); },
                        context);
   return left + right;
-}
-
-/// Milliseconds, after a smaller run has started the threads.
-template <typename Fib>
-double time_fib(Fib fib) {
-  fib(fib_argument - 10);
-  const Clock::time_point start = Clock::now();
-  require(fib(fib_argument) == fib_answer, "fib gave a wrong answer");
-  return since<std::milli>(start);
-}
-
-double anear_fib() {
-  anear::Runtime runtime({.workers = 2});
-  return time_fib([&](int n) { return runtime.run([n] { return fib_anear(n); }); });
 }
 
 double anear_fib_coroutine() {
@@ -97,9 +72,9 @@ std::vector<Row> fork_join_rows() {
   };
   return {{.name = "fib",
            .unit = "ms",
-           .anear = anear_fib,
-           .peers = {{"oneTBB_task_group", [] { return tbb_fib(fib_task_group); }, 8},
-                     {"oneTBB_invoke", [invoke] { return tbb_fib(invoke); }, 8}}},
+           .anear = [] { return anear_fib(2); },
+           .peers = {{"oneTBB_task_group", [] { return tbb_fib(fib_task_group); }, 12},
+                     {"oneTBB_invoke", [invoke] { return tbb_fib(invoke); }, 12}}},
           {.name = "fib_when_all",
            .unit = "ms",
            .anear = anear_fib_coroutine,
@@ -108,7 +83,15 @@ std::vector<Row> fork_join_rows() {
           {.name = "two_workers",
            .unit = "ms",
            .anear = [] { return cpu_bound(2); },
-           .peers = {{"one_worker", [] { return cpu_bound(1); }, 1.8}}}};
+           .peers = {{"one_worker", [] { return cpu_bound(1); }, 1.8}}},
+          {.name = "crowd_cpu_bound",
+           .unit = "ms",
+           .anear = [] { return cpu_bound(crowd); },
+           .peers = {{"two_workers", [] { return cpu_bound(2); }, 0.8}}},
+          {.name = "crowd_fib",
+           .unit = "ms",
+           .anear = [] { return anear_fib(crowd); },
+           .peers = {{"two_workers", [] { return anear_fib(2); }, 0.5}}}};
 }
 
 }  // namespace bench

@@ -1,5 +1,6 @@
 // The time from a post to the start of its task.
 #include "pools.hpp"
+#include "work/posts.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -9,8 +10,6 @@
 
 namespace bench {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// The floor: one thread asleep on a futex.
 class FutexPool {
@@ -39,37 +38,6 @@ class FutexPool {
     while (const std::function<void()> task = take()) task();
   });
 };
-
-/// The median in microseconds. The generator spins for `gap` after each task has started.
-template <typename Pool>
-double latency(int samples, std::chrono::nanoseconds gap) {
-  Pool pool;
-  const Pinned generator(cpus().generator);
-  struct alignas(128) {
-    std::atomic<Clock::time_point> at;
-  } started;
-  std::vector<double> latencies;
-  for (int sample = 0; sample < samples; ++sample) {
-    started.at = Clock::time_point{};
-    const Clock::time_point posted = Clock::now();
-    pool.post([&started] { started.at.store(Clock::now(), std::memory_order_release); });
-    while (started.at.load(std::memory_order_acquire) == Clock::time_point{}) {
-    }
-    latencies.push_back(std::chrono::duration<double, std::micro>(started.at.load() - posted).count());
-    spin_until(Clock::now() + gap);
-  }
-  return median(latencies);
-}
-
-template <typename Pool>
-double parked() {
-  return latency<Pool>(400, 1ms);
-}
-
-template <typename Pool>
-double awake() {
-  return latency<Pool>(30'000, 2us);
-}
 
 /// Nanoseconds for a cache line to go to the other core and back: what every figure that crosses cores is made of.
 double round_trip() {

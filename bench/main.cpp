@@ -100,11 +100,12 @@ int run(std::vector<std::string> words) {
   tbb::info::default_concurrency();
 
   std::vector<Row> rows;
-  for (const auto& suite :
-       {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(), latency_rows(), footprint_rows(),
-        goodput_rows(), isolation_rows(), timer_rows(), io_rows(), server_rows(), themis_rows(), remote_rows()}) {
+  for (const auto& suite : {fork_join_rows(), tree_rows(), loop_rows(), memory_rows(), throughput_rows(), depth_rows(),
+                            latency_rows(), footprint_rows(), goodput_rows(), isolation_rows(), timer_rows(), io_rows(),
+                            server_rows(), themis_rows(), remote_rows()}) {
     rows.insert(rows.end(), suite.begin(), suite.end());
   }
+  add_taskflow(rows);
   Figures figures;
   for (const Row& row : rows) {
     enter(row.name + "/anear", row.anear, row.asides, figures);

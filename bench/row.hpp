@@ -16,6 +16,9 @@ namespace bench {
 
 using Clock = std::chrono::steady_clock;
 
+/// Far more workers than the two cores.
+inline constexpr std::size_t crowd = 64;
+
 struct Contestant {
   std::string name;
   std::function<double()> measure;
@@ -59,6 +62,9 @@ std::vector<Row> io_rows();
 std::vector<Row> server_rows();
 std::vector<Row> themis_rows();
 std::vector<Row> remote_rows();
+std::vector<Row> depth_rows();
+/// Enters it in the rows that it can run, if the build has found it.
+void add_taskflow(std::vector<Row>& rows);
 
 double resident_bytes();
 

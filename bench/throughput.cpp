@@ -1,43 +1,19 @@
 // Empty tasks, posted from outside to one worker, and counted when they have run.
 #include "pools.hpp"
+#include "work/posts.hpp"
 
-#include <atomic>
 #include <random>
 
 namespace bench {
 namespace {
 
-constexpr std::size_t task_count = 1'000'000;
+/// They share both cores with the generator.
+template <std::size_t Count>
+struct Workers {
+  void post(auto task) { runtime.post(task, {.wait_for_room = anear::Duration::forever()}).value(); }
 
-/// Millions of tasks a second, over the second of two passes.
-template <typename Pool, typename Post>
-double rate(Post post) {
-  Pool pool;
-  const Pinned generator(cpus().generator);
-  struct alignas(128) {
-    std::atomic<std::size_t> count{0};
-  } done;
-  const auto task = [&done] {
-    done.count.store(done.count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-  };
-  const auto pass = [&](std::size_t count) {
-    done.count = 0;
-    const Clock::time_point start = Clock::now();
-    for (std::size_t index = 0; index < count; ++index) post(pool, task, index);
-    while (done.count.load(std::memory_order_acquire) < count) {
-      require(since(start) < 30, "a task was not run");
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
-    return static_cast<double>(count) / since<std::micro>(start);
-  };
-  pass(task_count / 5);
-  return pass(task_count);
-}
-
-template <typename Pool>
-double plain() {
-  return rate<Pool>([](Pool& pool, auto task, std::size_t /*index*/) { pool.post(task); });
-}
+  anear::Runtime runtime{{.workers = Count}};
+};
 
 /// Deadlines are uniform in 1 to 9 s, so they arrive in no order and none is missed.
 template <typename Pool>
@@ -82,7 +58,14 @@ std::vector<Row> throughput_rows() {
            .unit = "M/s",
            .better = Better::higher,
            .anear = plain<AnearPool>,
-           .peers = {{"oneTBB", plain<TbbPool>, 2}, {"Asio", plain<AsioPool>}, {"moodycamel", plain<MoodycamelPool>}}},
+           .peers = {{"oneTBB", plain<TbbPool>, 3},
+                     {"Asio", plain<AsioPool>, 1},
+                     {"moodycamel", plain<MoodycamelPool>, 1}}},
+          {.name = "crowd_post",
+           .unit = "M/s",
+           .better = Better::higher,
+           .anear = plain<Workers<crowd>>,
+           .peers = {{"two_workers", plain<Workers<2>>, 0.5}}},
           {.name = "post_deadlines",
            .unit = "M/s",
            .better = Better::higher,
