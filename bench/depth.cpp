@@ -6,20 +6,21 @@
 namespace bench {
 namespace {
 
-/// Each task posts its successor, so the depth stays as it was.
+/// Each task posts its successor, so the depth stays as it was. That is due a random span after it, and so joins
+/// the queue anywhere.
 struct Relay {
   static constexpr std::size_t timed_tasks = 1'000'000;
 
-  void post() {
-    anear::TaskOptions options;
-    if (has_deadlines) options.deadline = std::chrono::microseconds(10'000'000 + random() % 80'000'000);
-    runtime.post([this] { run(); }, options).value();
+  void post(anear::TimePoint after) {
+    const anear::TimePoint due = after + std::chrono::nanoseconds(random() % 1'000'000'000);
+    runtime.post([this, due] { run(due); }, {.deadline = has_deadlines ? anear::Deadline(due) : anear::Deadline()})
+        .value();
   }
 
-  void run() {
+  void run(anear::TimePoint due) {
     if (++runs == timed_tasks) start = Clock::now();  // the first lap warms it up
     if (runs == 2 * timed_tasks) nanoseconds = since<std::nano>(start) / timed_tasks;
-    if (runs < 2 * timed_tasks) post();
+    if (runs < 2 * timed_tasks) post(due);
   }
 
   bool has_deadlines;
@@ -33,7 +34,8 @@ struct Relay {
 double cost_at_depth(std::size_t depth, bool has_deadlines) {
   Relay relay{has_deadlines};
   relay.runtime.pause();
-  for (std::size_t task = 0; task < depth; ++task) relay.post();
+  const anear::TimePoint far_off = Clock::now() + std::chrono::minutes(1);
+  for (std::size_t task = 0; task < depth; ++task) relay.post(far_off);
   relay.runtime.resume();
   relay.runtime.wait_idle().value();
   require(relay.runs == 2 * Relay::timed_tasks + depth - 1, "a task was not run");

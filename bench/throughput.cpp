@@ -7,13 +7,18 @@
 namespace bench {
 namespace {
 
-/// They share both cores with the generator.
-template <std::size_t Count>
-struct Workers {
-  void post(auto task) { runtime.post(task, {.wait_for_room = anear::Duration::forever()}).value(); }
-
-  anear::Runtime runtime{{.workers = Count}};
-};
+/// Millions a second. The workers share both cores with the generator.
+double shared_rate(std::size_t workers) {
+  anear::Runtime runtime({.workers = workers});
+  const Clock::time_point start = Clock::now();
+  for (std::size_t task = 0; task < task_count; ++task) {
+    runtime.post([] {}, {.wait_for_room = anear::Duration::forever()}).value();
+  }
+  runtime.wait_idle().value();
+  const double rate = task_count / since<std::micro>(start);
+  require(runtime.stats().completed == task_count, "a task was not run");
+  return rate;
+}
 
 /// Deadlines are uniform in 1 to 9 s, so they arrive in no order and none is missed.
 template <typename Pool>
@@ -64,8 +69,8 @@ std::vector<Row> throughput_rows() {
           {.name = "crowd_post",
            .unit = "M/s",
            .better = Better::higher,
-           .anear = plain<Workers<crowd>>,
-           .peers = {{"two_workers", plain<Workers<2>>, 0.5}}},
+           .anear = [] { return shared_rate(crowd); },
+           .peers = {{"two_workers", [] { return shared_rate(2); }, 0.5}}},
           {.name = "post_deadlines",
            .unit = "M/s",
            .better = Better::higher,

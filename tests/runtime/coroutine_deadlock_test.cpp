@@ -84,15 +84,15 @@ TEST(TwoStrands, HoldOnePermitBetweenThem) {
 class BlockedNode : public testing::Test {
  protected:
   /// Blocks that worker on `coroutine`, with `stranded` queued behind it. Gives what became of the wait.
-  std::error_code block_on(auto coroutine, auto stranded) {
-    auto awaited = runtime.submit(coroutine, {.place = only_node(0)}).value();
+  std::error_code block_on(auto coroutine, auto stranded, Deadline deadline = {}) {
+    auto awaited = runtime.submit(coroutine, {.deadline = deadline, .place = only_node(0)}).value();
     const auto wait = [&] {
       runtime.post(stranded, {.place = only_node(1)}).value();
       return awaited.result().error();
     };
     auto waiter = runtime.submit(wait, {.place = only_node(1)}).value();
     EXPECT_TRUE(runtime.shutdown(patience));
-    EXPECT_EQ(awaited.state(), TaskState::completed);
+    EXPECT_EQ(awaited.state() == TaskState::completed, !deadline);
     return waiter.get();
   }
 
@@ -113,6 +113,38 @@ TEST_F(BlockedNode, GivesWayToWhatWouldCloseAChannelThatIsAwaitedBehindAShield) 
 
 TEST_F(BlockedNode, OutwaitsACoroutineThatOnlySleeps) {
   EXPECT_FALSE(block_on([] { return sleep_for(30ms); }, nothing));
+}
+
+TEST_F(BlockedNode, OutwaitsAnAwaitThatHasATimeLimit) {
+  EXPECT_FALSE(block_on([&] { return with_timeout(30ms, channel.receive()); }, nothing));
+}
+
+TEST_F(BlockedNode, OutwaitsARaceThatATimerWillWin) {
+  EXPECT_FALSE(block_on([&] { return when_any(sleep_for(30ms), channel.receive()); }, nothing));
+}
+
+TEST_F(BlockedNode, OutwaitsACoroutineUntilItsDeadline) {
+  EXPECT_EQ(block_on([&] { return gate.acquire(); }, nothing, 200ms), Errc::deadline_expired);
+}
+
+TEST_F(BlockedNode, GivesWayOnceATimeLimitHasPassedAShieldBy) {
+  EXPECT_EQ(block_on([&] { return with_timeout(5ms, shield(gate.acquire())); }, [&] { gate.release(); }),
+            Errc::would_deadlock);
+}
+
+TEST(ABlockedNode, OutwaitsACoroutineThatKeepsGettingAnswers) {
+  Runtime runtime(
+      {.topology = Topology::synthetic("node:2 core:1 pu:1"), .stall_after = 400ms, .on_stall = [](auto&) {}});
+  const auto ask_for_a_second = []() -> Task<> {
+    const auto answer = [] { std::this_thread::sleep_for(2ms); };
+    for (int count = 0; count < 500; ++count) co_await offload(answer);
+  };
+  auto awaited = runtime.submit(ask_for_a_second, {.place = only_node(0)}).value();
+  const auto wait = [&] {
+    runtime.post(nothing, {.place = only_node(1)}).value();
+    return awaited.result().error();
+  };
+  EXPECT_FALSE(runtime.submit(wait, {.place = only_node(1)})->get());
 }
 
 TEST(TheLastBlockingThread, GivesWayToWhatItsCoroutineOffloads) {

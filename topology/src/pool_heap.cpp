@@ -18,13 +18,15 @@ class alignas(128) BlockPool {
  public:
   std::size_t take(std::size_t size, PageRuns& runs, std::span<void*> blocks) noexcept {
     const std::lock_guard lock(mutex_);
-    if (!chunks_) chunks_.emplace(std::max(4 * size, page_bytes() / 2), &runs);
     std::size_t count = 0;
-    try {
-      for (; count < blocks.size(); ++count) {
-        blocks[count] = free_ != nullptr ? std::exchange(free_, free_->next) : chunks_->allocate(size, size & -size);
+    for (; count < blocks.size(); ++count) {
+      if (free_ != nullptr) {
+        blocks[count] = std::exchange(free_, free_->next);
+      } else if (unused_.size() >= size || grow(size, runs)) {
+        blocks[count] = std::exchange(unused_, unused_.subspan(size)).data();
+      } else {
+        break;
       }
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the count says so
     }
     live_ += count;
     return count;
@@ -37,22 +39,45 @@ class alignas(128) BlockPool {
   }
 
   /// It gives back all of its pages or none.
-  void trim() noexcept {
+  void trim(PageRuns& runs) noexcept {
     const std::lock_guard lock(mutex_);
     if (live_ > 0) return;
     free_ = nullptr;
-    chunks_.reset();
+    unused_ = {};
+    while (newest_ != nullptr) {
+      const Chunk chunk = *std::exchange(newest_, newest_->older);
+      runs.deallocate(chunk.bytes.data(), chunk.bytes.size());
+    }
   }
 
  private:
+  static constexpr std::size_t largest_chunk = std::size_t{1} << 20;
+
   struct FreeBlock {
     FreeBlock* next;
   };
+  /// It lies at the end of its own bytes.
+  struct Chunk {
+    std::span<std::byte> bytes;
+    Chunk* older;
+  };
+
+  bool grow(std::size_t size, PageRuns& runs) noexcept try {
+    const std::size_t doubled = newest_ != nullptr ? std::min(2 * newest_->bytes.size(), largest_chunk) : 4 * size;
+    const std::size_t length = round_up(doubled, page_bytes());
+    const std::span bytes(static_cast<std::byte*>(runs.allocate(length, size & -size)), length);
+    newest_ = ::new (bytes.last(sizeof(Chunk)).data()) Chunk{bytes, newest_};
+    unused_ = bytes.first(length - sizeof(Chunk));
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
 
   std::mutex mutex_;
   FreeBlock* free_ = nullptr;
   std::size_t live_ = 0;
-  std::optional<std::pmr::monotonic_buffer_resource> chunks_;
+  Chunk* newest_ = nullptr;
+  std::span<std::byte> unused_;  // of that
 };
 
 /// The sizes are the multiples of 16 up to 128, and then four to each doubling.
@@ -92,7 +117,7 @@ class PoolHeap final : public Heap {
   }
 
   void trim() noexcept override {
-    for (BlockPool& pool : pools_) pool.trim();
+    for (BlockPool& pool : pools_) pool.trim(runs_);
     runs_.trim();
   }
 

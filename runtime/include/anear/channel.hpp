@@ -71,7 +71,9 @@ class Channel {
 
    private:
     const char* subject() noexcept override { return "a channel"; }
-    bool needs_another_task() noexcept override { return true; }
+    detail::Outlook outlook(const detail::Inspection& inspection) noexcept override {
+      return held_up_if_lasting(inspection);
+    }
 
     bool enlist() override {
       detail::Wakes wakes;

@@ -12,7 +12,9 @@ class AsyncSemaphore::Waiter final : public detail::Suspension {
 
  private:
   const char* subject() noexcept override { return "a mutex or a semaphore"; }
-  bool needs_another_task() noexcept override { return true; }
+  detail::Outlook outlook(const detail::Inspection& inspection) noexcept override {
+    return held_up_if_lasting(inspection);
+  }
 
   bool enlist() override {
     const std::lock_guard lock(owner_.mutex_);

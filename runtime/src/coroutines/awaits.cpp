@@ -16,6 +16,9 @@ class Sleep final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a timer"; }
+  Outlook outlook(const Inspection& /*inspection*/) noexcept override {
+    return span_ == Nanos::max() ? Outlook::endless : Outlook::moving;
+  }
 
   bool enlist() override {
     Core& core = worker_.core;
@@ -71,7 +74,9 @@ class Ended final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a future"; }
-  bool needs_another_task() noexcept override { return true; }
+  Outlook outlook(const Inspection& inspection) noexcept override {
+    return task_.completion.ended() ? Outlook::moving : held_up_if_lasting(inspection);
+  }
 
   bool enlist() override {
     if (!task_.completion.hide_observers()) return false;

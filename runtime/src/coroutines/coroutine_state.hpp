@@ -6,7 +6,9 @@
 namespace anear::detail {
 
 struct CoroutineState {
-  explicit CoroutineState(TaskRecord& task) noexcept : scope(task, true) {}
+  CoroutineState(TaskRecord& task, bool stops_at_deadline) noexcept : scope(task, true) {
+    scope.has_time_limit.store(stops_at_deadline, relaxed);
+  }
 
   StopScope scope;
   Task<> root;

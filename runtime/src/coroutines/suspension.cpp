@@ -44,12 +44,15 @@ const char* StopScope::subject_of_wait() noexcept {
   return nullptr;
 }
 
-bool StopScope::awaits_another_task() noexcept {
+Outlook StopScope::outlook_of_wait(const Inspection& inspection) noexcept {
   const std::lock_guard lock(mutex);
+  if (listeners.first() == nullptr) return Outlook::moving;
+  if (has_time_limit.load(relaxed) && reason.load(relaxed) == no_reason) return Outlook::moving;
+  Outlook best = Outlook::endless;
   for (Ring* link = &listeners.following(); link != &listeners; link = &link->following()) {
-    if (static_cast<Listener*>(link)->needs_another_task()) return true;
+    best = std::max(best, static_cast<Listener*>(link)->outlook(inspection));
   }
-  return false;
+  return best;
 }
 
 InnerScope::InnerScope(Kind kind) noexcept
@@ -101,6 +104,11 @@ void Suspension::end() {
   if (was_cut_short_ && stop_reason_ != no_reason) throw Stopped(stop_reason_);
 }
 
+Outlook Suspension::held_up_if_lasting(const Inspection& inspection) noexcept {
+  first_inspected_ = std::min(first_inspected_, inspection.now);
+  return first_inspected_ <= inspection.long_ago ? Outlook::held_up : Outlook::moving;
+}
+
 void Suspension::interrupt(Errc reason) noexcept {
   if (stop_reason_ == no_reason && reason != no_reason) stop_reason_ = reason;
   if (std::exchange(is_interrupted_, true) || !withdraw()) return;
@@ -127,6 +135,7 @@ TimeLimit::TimeLimit(StopScope& limited, Duration span) noexcept : scope(limited
     scope.stop(Errc::timed_out);
   } else {
     const TimePoint time = later(core.now(), span.nanoseconds());
+    scope.has_time_limit.store(time != never, relaxed);
     core.home_of(scope.task).time_limits.set(*this, [time](const TimeLimit& /*self*/) { return time; });
   }
 }

@@ -6,11 +6,22 @@
 
 namespace anear::detail {
 
+/// An endless wait stays so.
+inline Nanos time_until(TimePoint due, TimePoint now) noexcept {
+  return due == never ? Nanos::max() : between(now, due);
+}
+
 // waiting.cpp
+/// Under the lock of the agenda.
+void arm(Agenda& agenda, Deferral& deferral, Nanos delay, TimePoint now) noexcept;
+void follow_verdict(Core& core, TaskRecord& task, Verdict verdict) noexcept;
 Errc reason_to_stop(Core& core, TaskRecord& task) noexcept;
 void wait_for_time(Core& core, TaskRecord& task, Nanos delay, TimePoint now, Worker* debtor = nullptr) noexcept;
 void wait_for_tick(Core& core, TaskRecord& task, Worker* debtor = nullptr) noexcept;
 void wait_for_trigger(Core& core, TaskRecord& task) noexcept;
+
+// closing.cpp
+bool is_ruled_out(const Deferral& deferral, Closure closure) noexcept;
 
 // attempt.cpp
 /// Makes an attempt, or says why not. Throws what `admit` does.

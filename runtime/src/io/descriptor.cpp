@@ -1,6 +1,7 @@
 #include "io/descriptor.hpp"
 
 #include <anear/detail/descriptor_handle.hpp>
+#include <anear/time.hpp>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,6 +15,11 @@ bool names_storage(int number) noexcept {
 }
 
 }  // namespace
+
+void poll_until(std::span<pollfd> wanted, WaitLimit limit) noexcept {
+  const timespec timeout = as_timespec(std::max(between(std::chrono::steady_clock::now(), limit), Nanos(0)));
+  ppoll(wanted.data(), wanted.size(), limit != no_limit ? &timeout : nullptr, nullptr);
+}
 
 Descriptor::Descriptor(Owned owned)
     : number(std::move(owned)),

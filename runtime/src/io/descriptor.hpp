@@ -4,9 +4,11 @@
 #include <anear/detail/sync.hpp>
 #include <anear/result.hpp>
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <chrono>
+#include <span>
 #include <stop_token>
 
 namespace anear::detail {
@@ -49,6 +51,9 @@ struct Descriptor {
 inline timespec as_timespec(std::chrono::nanoseconds span) noexcept {
   return {.tv_sec = span / std::chrono::seconds(1), .tv_nsec = (span % std::chrono::seconds(1)).count()};
 }
+
+/// It may return early.
+void poll_until(std::span<pollfd> wanted, WaitLimit limit) noexcept;
 
 inline std::error_code os_error(long number = errno) noexcept {
   return {static_cast<int>(number), std::generic_category()};

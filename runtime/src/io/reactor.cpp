@@ -53,10 +53,7 @@ bool Reactor::sleep(Uring* own, bool keeps_watch, WaitLimit limit) noexcept {
   std::array<pollfd, 3> wanted{{{bell.number(), POLLIN, 0},
                                 {keeps_watch ? poller.number() : -1, POLLIN, 0},
                                 {own != nullptr ? own->number() : -1, POLLIN, 0}}};
-  const timespec timeout = limit != no_limit
-                               ? as_timespec(std::max(between(std::chrono::steady_clock::now(), limit), Nanos(0)))
-                               : timespec{};
-  ppoll(wanted.data(), wanted.size(), limit != no_limit ? &timeout : nullptr, nullptr);
+  poll_until(wanted, limit);
   if (wanted[0].revents != 0) bell.silence();
   return wanted[1].revents != 0;
 }

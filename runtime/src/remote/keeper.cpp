@@ -17,11 +17,6 @@ constexpr Nanos exit_grace = std::chrono::seconds(1);
 
 TimePoint steady_now() noexcept { return std::chrono::steady_clock::now(); }
 
-void poll_until(std::span<pollfd> wanted, TimePoint limit) noexcept {
-  const timespec timeout = as_timespec(std::max(between(steady_now(), limit), Nanos(0)));
-  ppoll(wanted.data(), wanted.size(), limit != never ? &timeout : nullptr, nullptr);
-}
-
 }  // namespace
 
 Keeper::Keeper(const Layout& layout, const remote::ProcessOptions& options, IdleProcesses& idle)

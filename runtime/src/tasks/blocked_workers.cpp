@@ -91,7 +91,7 @@ bool BlockedWorkers::strands_work(const Core& core) const noexcept {
   return std::ranges::any_of(core.nodes, strands_node) || std::ranges::any_of(held_ | std::views::join, strands_group);
 }
 
-bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept {
+bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait, bool heeds_suspects) const noexcept {
   const TaskRecord& task = wait.task;
   if (task.completion.ended()) return false;
   if (task.form == Form::promise) return strands_work(core);
@@ -99,13 +99,14 @@ bool BlockedWorkers::waits_only_for_the_stuck(const Core& core, const Wait& wait
   if (task.completion.claimed() && (is_held(&task) || !task.type->is_coroutine)) return is_held(&task);
   if (!task.completion.claimed() && can_get_no_permit(core, wait)) return true;
   if (wait.may_run_in_place) return false;
-  if (wait.is_suspect && strands_work(core)) return true;
+  if (heeds_suspects && wait.is_suspect && strands_work(core)) return true;
   const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
   const Node& home = core.home_of(task);
   return is_exhausted(&home) && (task.bound() || std::ranges::all_of(home.neighbours, is_exhausted));
 }
 
-/// Supposes that every wait without a timeout is stuck, and clears those that can end until nothing changes.
+/// Supposes that every wait without a timeout is stuck, and clears those that can end until nothing changes. A
+/// suspicion may be stale, so it fails no wait but one that is suspect itself; those look again in any case.
 bool BlockedWorkers::is_stuck(const Core& core, Wait& wait) noexcept {
   for (Wait* other = first_; other != nullptr; other = other->next) other->stuck = !other->timed && !other->gives_way;
   for (bool changed = true; changed && wait.stuck;) {
@@ -115,7 +116,7 @@ bool BlockedWorkers::is_stuck(const Core& core, Wait& wait) noexcept {
       if (other->stuck) hold(*Frame::of(other->worker.lineage));
     }
     for (Wait* other = first_; other != nullptr && wait.stuck; other = other->next) {
-      if (other->stuck && !waits_only_for_the_stuck(core, *other)) {
+      if (other->stuck && !waits_only_for_the_stuck(core, *other, wait.is_suspect)) {
         other->stuck = false;
         changed = true;
       }

@@ -26,7 +26,7 @@ class BlockedWorkers {
     bool may_run_in_place;  ///< once the runtime resumes
     const Extras* lender;   ///< the task that could lend it a permit, or null
     bool may_fail;
-    bool is_suspect = false;  ///< it has lasted, and its task is a coroutine that awaits another task
+    bool is_suspect = false;  ///< its task is a coroutine that is `held_up`
     bool gives_way = false;   ///< read it after `leave`: the wait must fail, to break a cycle
     bool stuck = false;
     bool asked = false;
@@ -50,7 +50,7 @@ class BlockedWorkers {
 
  private:
   [[nodiscard]] bool is_stuck(const Core& core, Wait& wait) noexcept;
-  [[nodiscard]] bool waits_only_for_the_stuck(const Core& core, const Wait& wait) const noexcept;
+  [[nodiscard]] bool waits_only_for_the_stuck(const Core& core, const Wait& wait, bool heeds_suspects) const noexcept;
   [[nodiscard]] bool is_held(const TaskRecord* task) const noexcept;
   [[nodiscard]] bool can_get_no_permit(const Core& core, const Wait& wait) const noexcept;
   [[nodiscard]] bool has_no_worker_left(const Core& core, const Node& node) const noexcept;

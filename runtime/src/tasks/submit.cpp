@@ -1,4 +1,4 @@
-// The way in: a task is placed, judged, given a credit and a slot, and queued.
+// The way in: a task is placed, judged, and given a credit and a slot.
 #include "core/core.hpp"
 #include "core/validate.hpp"
 #include "deferred/deferred.hpp"
@@ -336,7 +336,7 @@ class Submission {
     extras.timeout_at = later(submitted_, options_.timeout.nanoseconds());
     if (may_be_promoted()) extras.promote_at = later(submitted_, core_.options.promote_after.nanoseconds());
     if (type_.takes_token) extras.stop = std::stop_source();
-    if (type_.is_coroutine) extras.coroutine = ::new (allocate()) CoroutineState(task);
+    if (type_.is_coroutine) extras.coroutine = ::new (allocate()) CoroutineState(task, drops_on_miss());
     if (type_.listens() && drops_on_miss()) extras.stop_at = demand_.deadline;
     extras.watched = type_.listens() || extras.first_alarm() != never;
     if (group_ == nullptr) return;
@@ -397,38 +397,6 @@ void withdraw(Core& core, TaskRecord& task) noexcept {
   if (task.type->is_coroutine) core.coroutine_room.give_back(home.account);
   unmake(task);
   refund(core, home, from_reserve);
-}
-
-void enqueue(Core& core, TaskRecord& task) noexcept {
-  Node& home = core.home_of(task);
-  if (task.has_terms()) {
-    if (task.form == Form::deferred) [[unlikely]] {
-      start_deferred(core, task);
-      return;
-    }
-    home.backlog.add(level_of(task.terms.key), task.terms.mean_cost);
-    if (home.blocking) home.blocking_tasks.fetch_add(1, relaxed);
-    note_enqueued(core, home, task);
-  }
-  Worker* worker = core.current_worker();
-  if (core.tracer.is_on()) [[unlikely]] {
-    core.tracer.note_submission(task, home, worker);
-  }
-  const bool is_local = worker != nullptr && &worker->node == &home;
-  if (Extras* extras = task.extras()) [[unlikely]] {
-    if (extras->member != nullptr) {
-      if (is_local) worker->flood.reset();
-      extras->member->lane.load(relaxed)->line.enter(core, *extras->member);
-      core.notify_callers();  // it may have set an alarm, and queued no turn
-      return;
-    }
-    start_watching(home, *extras);
-  }
-  if (is_local) {
-    if (task.key() == plain_key && worker->keep(task)) return;
-    worker->flood.reset();
-  }
-  core.push(home, task);
 }
 
 }  // namespace anear::detail

@@ -3,6 +3,7 @@
 #include "deferred/deferred.hpp"
 #include "tasks/ending.hpp"
 #include "telemetry/notes.hpp"
+#include "workers/nested.hpp"
 
 namespace anear::detail {
 namespace {

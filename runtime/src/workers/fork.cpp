@@ -1,5 +1,6 @@
 // The slow half of fork/join: stolen children, and waiting for them.
 #include "core/core.hpp"
+#include "workers/nested.hpp"
 
 namespace anear::detail {
 namespace {

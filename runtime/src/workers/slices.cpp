@@ -1,5 +1,6 @@
 // Running a coroutine, from one suspension of its task to the next. resumption.hpp has the terms.
 #include "core/core.hpp"
+#include "workers/nested.hpp"
 
 namespace anear::detail {
 

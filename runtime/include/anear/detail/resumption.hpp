@@ -16,6 +16,15 @@ namespace anear::detail {
 
 struct TaskRecord;
 
+/// How an await stands, from the least hopeful on. One is `held_up` once it has long needed another task.
+enum class Outlook : std::uint8_t { endless, held_up, moving };
+
+/// A blocked worker's look at the coroutine that it waits for.
+struct Inspection {
+  WaitLimit now;
+  WaitLimit long_ago;
+};
+
 /// Something in a `StopScope`.
 class ANEAR_API Listener : public Ring {
  public:
@@ -23,8 +32,8 @@ class ANEAR_API Listener : public Ring {
   virtual void interrupt(Errc reason) noexcept = 0;
   /// What it waits for, such as "a timer", or null. Under the same lock.
   [[nodiscard]] virtual const char* subject() noexcept = 0;
-  /// Whether it may take another task to end this wait, as it does not for a time or for I/O. Under the same lock.
-  [[nodiscard]] virtual bool needs_another_task() noexcept { return false; }
+  /// Under the same lock.
+  [[nodiscard]] virtual Outlook outlook(const Inspection& /*inspection*/) noexcept { return Outlook::moving; }
 
  protected:
   ~Listener() = default;
@@ -39,12 +48,13 @@ struct ANEAR_API StopScope {
   void stop(Errc why) noexcept;
   /// That of its oldest await, or null.
   [[nodiscard]] const char* subject_of_wait() noexcept;
-  /// Whether any of its awaits `needs_another_task`.
-  [[nodiscard]] bool awaits_another_task() noexcept;
+  /// That of its most hopeful await.
+  [[nodiscard]] Outlook outlook_of_wait(const Inspection& inspection) noexcept;
 
   TaskRecord& task;
   const bool hears_task;
-  Atomic<Errc> reason{};  ///< written under the mutex. It is only a request, and orders nothing
+  Atomic<bool> has_time_limit{false};  ///< only a label
+  Atomic<Errc> reason{};               ///< written under the mutex. It is only a request, and orders nothing
   Mutex mutex;
   Ring listeners;
 };

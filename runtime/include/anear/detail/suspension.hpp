@@ -41,6 +41,8 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
 
   /// For what could not be withdrawn at once, before it is woken.
   void note_cut_short() noexcept { was_cut_short_ = true; }
+  /// The outlook of what only another task may be able to end.
+  Outlook held_up_if_lasting(const Inspection& inspection) noexcept;
 
  private:
   /// False if there is nothing to wait for.
@@ -50,6 +52,7 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
 
   void interrupt(Errc reason) noexcept override;
 
+  WaitLimit first_inspected_ = no_limit;
   Errc stop_reason_{};
   bool is_deaf_ = false;
   bool is_listening_ = false;
@@ -138,7 +141,7 @@ class ANEAR_API InnerScope final : public StopScope, private Listener {
     if (kind_ == Kind::nested) stop(why);
   }
   const char* subject() noexcept override { return subject_of_wait(); }
-  bool needs_another_task() noexcept override { return awaits_another_task(); }
+  Outlook outlook(const Inspection& inspection) noexcept override { return outlook_of_wait(inspection); }
 
   StopScope& outer_;
   const Kind kind_;
