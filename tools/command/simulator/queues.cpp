@@ -10,7 +10,7 @@ detail::Demand demand_of(const Task& task) { return {.deadline = task.deadline, 
 }  // namespace
 
 void Queue::push(Key key, const Task& task) {
-  heap_.push({key, pushed_++, tasks_.make(task, detail::no_link)});
+  heap_.push({key, pushed_++, tasks_.make(task, no_link)});
   work_[detail::level_of(key)] += static_cast<std::int64_t>(task.estimate.mean);
 }
 

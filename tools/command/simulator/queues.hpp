@@ -2,6 +2,7 @@
 // in atomics, and reads a little late, is here exact.
 #pragma once
 
+#include "simulator/link_pool.hpp"
 #include "simulator/machine.hpp"
 
 #include <anear/detail/admission.hpp>
@@ -57,8 +58,8 @@ class Queue {
     TimePoint sampled_at = TimePoint::min();
   };
 
-  detail::LinkPool<Task> tasks_{0, std::pmr::new_delete_resource()};
-  detail::DeadlineHeap<detail::LinkIndex> heap_{Options().queue_depth};
+  LinkPool<Task> tasks_{0, std::pmr::new_delete_resource()};
+  detail::DeadlineHeap<LinkIndex> heap_{Options().queue_depth};
   std::uint64_t pushed_ = 0;
   std::array<std::int64_t, detail::level_count> work_{};
   std::array<std::optional<TimePoint>, detail::level_count> standing_since_{};

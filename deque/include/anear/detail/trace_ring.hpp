@@ -4,6 +4,7 @@
 // that is whole from one that is half written, overwritten, or mixed by two writers a lap apart.
 #pragma once
 
+#include <anear/detail/prefetch.hpp>
 #include <anear/detail/sync.hpp>
 
 #include <array>
@@ -39,6 +40,7 @@ class TraceRing {
 #pragma GCC unroll 8
     for (std::size_t word = 0; word < Words; ++word) cell.words[word].store(entry[word], relaxed);
     cell.checksum.store(checksum_of(position, entry), relaxed);
+    prefetch_for_write(&cell_at(position + 8));  // or the writer's next locked instruction would wait for the miss
   }
 
   [[nodiscard]] std::uint64_t end() const noexcept { return end_.load(relaxed); }

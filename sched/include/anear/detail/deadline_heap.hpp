@@ -7,8 +7,8 @@
 
 #include <anear/detail/calendar.hpp>
 #include <anear/detail/key.hpp>
-#include <anear/detail/link_pool.hpp>
 #include <anear/detail/quad_heap.hpp>
+#include <anear/detail/runs.hpp>
 
 #include <array>
 #include <bit>
@@ -34,7 +34,7 @@ class DeadlineHeap {
 
   /// Allocates nothing more while it holds up to `capacity` entries, and touches memory only as it fills.
   explicit DeadlineHeap(std::size_t capacity, std::pmr::memory_resource* memory = std::pmr::new_delete_resource())
-      : links_(capacity, memory), heap_(capacity, memory), calendar_(memory) {}
+      : runs_(capacity, memory), heap_(capacity, memory), calendar_(memory) {}
   DeadlineHeap(const DeadlineHeap&) = delete;
   DeadlineHeap& operator=(const DeadlineHeap&) = delete;
   ~DeadlineHeap() = default;
@@ -47,8 +47,11 @@ class DeadlineHeap {
 
   void push(const Entry& entry) {
     const std::size_t level = level_of(entry.key);
-    if (runs_[level].first == no_link || runs_[level].last_key <= entry.key) {
+    if (runs_.empty(level)) {
       append(level, entry);
+    } else if (runs_.back(level).key <= entry.key) {
+      append(level, entry);
+      return;  // behind another, so the top stands
     } else {
       insert_out_of_order(entry);
     }
@@ -72,9 +75,12 @@ class DeadlineHeap {
   /// Asks `doomed` once for each entry.
   void erase_if(std::predicate<const Entry&> auto doomed) {
     for (std::size_t level = 0; level < level_count; ++level) {
-      const LinkIndex last = runs_[level].last;
-      for (bool done = runs_[level].first == no_link; !done;) {
-        done = runs_[level].first == last;
+      std::size_t left = 0;
+      runs_.visit_while(level, [&](const Entry& /*entry*/) {
+        ++left;
+        return true;
+      });
+      for (; left > 0; --left) {
         const Entry entry = pop_run(level);
         if (!doomed(entry)) append(level, entry);
       }
@@ -86,22 +92,20 @@ class DeadlineHeap {
 
   /// Visits, in no order, what would leave before a new entry with `key`. False if `visit` stopped it with false.
   [[nodiscard]] bool visit_ahead_of(Key key, std::predicate<const Entry&> auto&& visit) const {
-    for (const Run& run : runs_) {
-      for (LinkIndex link = run.first; link != no_link && links_[link].entry.key <= key; link = links_[link].next) {
-        if (!visit(links_[link].entry)) return false;
-      }
+    bool goes_on = true;
+    for (std::size_t level = 0; level < level_count && goes_on; ++level) {
+      runs_.visit_while(level, [&](const Entry& entry) {
+        if (entry.key > key) return false;
+        goes_on = visit(entry);
+        return goes_on;
+      });
     }
     const Entry newest{key, ~std::uint64_t{0}, {}};
-    return calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit);
+    return goes_on && calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit);
   }
 
  private:
   enum class Source : std::uint8_t { run, calendar, heap };
-  struct Run {
-    LinkIndex first = no_link;
-    LinkIndex last = no_link;
-    Key last_key = 0;
-  };
   struct Span {
     Key low = ~Key{0};
     Key high = 0;
@@ -114,18 +118,14 @@ class DeadlineHeap {
   }
 
   void append(std::size_t level, const Entry& entry) {
-    const LinkIndex link = links_.make(entry, no_link);
-    Run& run = runs_[level];
-    (run.first == no_link ? run.first : links_[run.last].next) = link;
-    run.last = link;
-    run.last_key = entry.key;
+    runs_.push(level, entry);
     occupied_ |= 1U << level;
     ++in_runs_;
   }
 
   Entry pop_run(std::size_t level) noexcept {
-    const Entry entry = links_.pop(runs_[level].first);
-    if (runs_[level].first == no_link) occupied_ &= ~(1U << level);
+    const Entry entry = runs_.pop(level);
+    if (runs_.empty(level)) occupied_ &= ~(1U << level);
     --in_runs_;
     return entry;
   }
@@ -155,8 +155,9 @@ class DeadlineHeap {
   }
 
   void find_top() noexcept {
-    top_ = occupied_ != 0 ? &links_[runs_[first_level()].first].entry : nullptr;
+    top_ = occupied_ != 0 ? &runs_.front(first_level()) : nullptr;
     source_ = Source::run;
+    if (calendar_.size() + heap_.size() == 0) return;
     const auto challenge = [this](const Entry* rival, Source source) {
       if (rival != nullptr && (top_ == nullptr || rival->before(*top_))) {
         top_ = rival;
@@ -169,8 +170,7 @@ class DeadlineHeap {
 
   const Entry* top_ = nullptr;
   Source source_ = Source::run;  // of the top
-  LinkPool<Entry> links_;
-  std::array<Run, level_count> runs_{};
+  Runs<Entry, level_count> runs_;
   unsigned occupied_ = 0;  // a bit for each run that has entries
   std::size_t in_runs_ = 0;
   QuadHeap<Entry> heap_;

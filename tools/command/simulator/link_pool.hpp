@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace anear::detail {
+namespace anear::command::simulator {
 
 using LinkIndex = std::uint32_t;
 inline constexpr LinkIndex no_link = ~LinkIndex{0};
@@ -47,4 +47,4 @@ class LinkPool {
   std::pmr::vector<Link> links_;
 };
 
-}  // namespace anear::detail
+}  // namespace anear::command::simulator
