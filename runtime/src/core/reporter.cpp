@@ -26,7 +26,8 @@ std::string describe(const Stall& stall) {
 
 std::string describe(const TaskError& error) {
   std::string line = name_task(error.id, error.name) + ": " + error.code.message();
-  if (error.exception) line.append(": ").append(message_of(error.exception));
+  const std::string thrown = error.exception ? message_of(error.exception) : std::string();
+  if (error.exception && thrown != error.code.message()) line.append(": ").append(thrown);
   return line;
 }
 
