@@ -9,7 +9,9 @@
 
 namespace anear::faults {
 
-void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }  // NOLINT(*-identifier-naming)
+static void PrintTo(const Scenario& scenario, std::ostream* out) {
+  *out << scenario.name;
+}  // NOLINT(*-identifier-naming)
 
 namespace {
 

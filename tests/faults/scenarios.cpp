@@ -202,7 +202,7 @@ void use_coroutines(Trial& trial) {
 
 Task<> write_and_read(Runtime& runtime) {
   const io::File file = io::File::adopt(memfd_create("faults", MFD_CLOEXEC));
-  io::Buffer buffer(runtime, 4096, this_task::node());
+  const io::Buffer buffer(runtime, 4096, this_task::node());
   (co_await file.write_all_at(0, "text")).value();
   (co_await file.sync()).value();
   const Result<std::size_t> count = co_await file.read_at(0, buffer);

@@ -138,7 +138,7 @@ void requests(std::string_view input) {
           "the requests depend on how the bytes came");
 }
 
-void (*subject)(std::string_view) = nullptr;
+void (*subject)(std::string_view) = nullptr;  // NOLINT(*-avoid-non-const-global-variables): libFuzzer passes no state
 
 }  // namespace
 }  // namespace anear::fuzz

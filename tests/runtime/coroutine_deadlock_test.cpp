@@ -137,7 +137,7 @@ TEST(ABlockedNode, OutwaitsACoroutineThatKeepsGettingAnswers) {
       {.topology = Topology::synthetic("node:2 core:1 pu:1"), .stall_after = 400ms, .on_stall = [](auto&) {}});
   const auto ask_for_a_second = []() -> Task<> {
     const auto answer = [] { std::this_thread::sleep_for(2ms); };
-    for (int count = 0; count < 500; ++count) co_await offload(answer);
+    for (int count = 0; count < 500; ++count) (co_await offload(answer)).value();
   };
   auto awaited = runtime.submit(ask_for_a_second, {.place = only_node(0)}).value();
   const auto wait = [&] {

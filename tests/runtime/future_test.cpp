@@ -205,6 +205,12 @@ TEST(OnError, GetsTheNameTheIdAndTheException) {
   EXPECT_THAT(seen.values(), ElementsAre(std::string(127, 'n') + std::to_string(id)));
 }
 
+TEST(OnError, ByDefaultSaysOnceWhyATaskWasStopped) {
+  testing::internal::CaptureStderr();
+  Runtime({.workers = 1}).post([] { throw Stopped(Errc::cancelled); }).value();
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "anear: task: E7107 the task was cancelled\n");
+}
+
 TEST(OnError, ByDefaultPrintsAFewLinesAndCountsTheRest) {
   testing::internal::CaptureStderr();
   {

@@ -41,7 +41,7 @@ void check_memory_is_flat(const std::vector<double>& resident) {
   if (resident.size() < 40) return;
   std::cout << "resident MiB by quarter:";
   for (std::size_t quarter = 0; quarter < 4; ++quarter) std::cout << ' ' << least_of_quarter(quarter);
-  std::cout << std::endl;
+  std::cout << '\n';
 #ifdef NDEBUG  // a sanitizer holds on to freed memory
   require(least_of_quarter(3) <= least_of_quarter(2) + 4, "the memory grows");
 #endif
@@ -55,12 +55,14 @@ void allow_many_descriptors() {
 }
 
 void soak(const Settings& settings) {
+  std::cout << std::unitbuf;
   Dice dice(settings.seed);
   const Machine machine = settings.machine;
   Site resident(dice, machine, Execution::threads);
   const std::size_t own_threads = threads();
   // It opens two for each worker and two for each node, when they first do I/O.
-  const std::size_t most_descriptors = descriptors() + 2 * (*resident.options.workers + resident.nodes.size());
+  const std::size_t most_descriptors =
+      descriptors() + 2 * (resident.options.workers.value_or(0) + resident.nodes.size());
   std::vector<double> memory;
   std::int64_t passing_tasks = 0;
   const Clock::time_point start = Clock::now();
@@ -82,9 +84,9 @@ void soak(const Settings& settings) {
     memory.push_back(resident_mebibytes());
     if (Clock::now() < next_report) continue;
     next_report += 1min;
-    std::cout << resident.accepted() + passing_tasks << " tasks, " << memory.back() << " MiB" << std::endl;
+    std::cout << resident.accepted() + passing_tasks << " tasks, " << memory.back() << " MiB\n";
   }
-  std::cout << resident.accepted() + passing_tasks << " tasks on " << 3 * memory.size() + 1 << " runtimes" << std::endl;
+  std::cout << resident.accepted() + passing_tasks << " tasks on " << 3 * memory.size() + 1 << " runtimes\n";
   check_memory_is_flat(memory);
 }
 

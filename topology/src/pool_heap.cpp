@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -34,7 +35,7 @@ class alignas(128) BlockPool {
 
   void give_back(std::span<void* const> blocks) noexcept {
     const std::lock_guard lock(mutex_);
-    for (void* block : blocks) free_ = ::new (block) FreeBlock{free_};
+    for (void* block : blocks) free_ = std::construct_at(static_cast<FreeBlock*>(block), FreeBlock{free_});
     live_ -= blocks.size();
   }
 

@@ -75,7 +75,7 @@ void Tracer::make_tracks() {
     Region memory = core_.memory.space()->place(cells * sizeof(Ring::Cell), node.number, PageSize::small);
     auto* const first = reinterpret_cast<Ring::Cell*>(memory.bytes().data());
     std::uninitialized_default_construct_n(first, cells);  // which spares the workers the page faults
-    tracks.push_back(std::unique_ptr<Track>(new Track{std::move(memory), Ring({first, cells})}));
+    tracks.push_back(std::make_unique<Track>(std::move(memory), std::span(first, cells)));
   };
   for (const auto& worker : core_.workers) add(worker->node);
   for (const auto& node : core_.nodes) add(*node);

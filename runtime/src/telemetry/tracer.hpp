@@ -62,6 +62,8 @@ class Tracer {
  private:
   using Ring = TraceRing<5>;
   struct alignas(apart) Track {
+    Track(Region pages, std::span<Ring::Cell> cells) noexcept : memory(std::move(pages)), ring(cells) {}
+
     Region memory;
     Ring ring;
     std::uint64_t from = 0;  ///< where the present trace begins
