@@ -136,11 +136,12 @@ double crowd_lateness() {
   anear::Runtime runtime = lone_worker();
   const Pinned generator(cpus().generator);
   std::minstd_rand random(1);
-  const Clock::time_point first = Clock::now() + 1s;
+  const Clock::time_point first = Clock::now() + 3s;
   for (double& own : late) {
     const Clock::time_point due = first + std::chrono::nanoseconds(random() % 2'000'000'000 * 2);
     runtime.at(due, [&own, due] { own = since<std::micro>(due); }).value();
   }
+  require(Clock::now() < first, "the first timers fell due before the last were set");
   runtime.at(first + 4s, [] {})->wait();
   runtime.shutdown().value();
   return quantile(late, 0.99);
