@@ -32,16 +32,15 @@ QueryBook::Metrics QueryBook::metrics() const noexcept {
 }
 
 QueryStatus QueryBook::status(std::uint64_t id) const noexcept {
-  const auto found = records_.find(id);
-  return found != records_.end() ? found->second.status : QueryStatus::UNKNOWN;
+  const Record* const record = records_.find(id);
+  return record != nullptr ? record->status : QueryStatus::UNKNOWN;
 }
 
 std::uint64_t QueryBook::add(QueryEntry& entry) {
   const std::uint64_t id = entry.id = ++last_id_;  // if what follows throws, it leaves only husks
   push(in_order_, config_.order, entry);
   if (by_deadline_) push(*by_deadline_, Order::deadline, entry);
-  if (spare_) spare_.key() = id;
-  Record& record = spare_ ? records_.insert(std::move(spare_)).position->second : records_[id];
+  Record& record = records_.add(id);
   ++counts_.total_enqueued;
   ++depths_[index_of(entry.priority)];
   ++depth_;
@@ -60,8 +59,8 @@ void QueryBook::push(Heap& heap, Order order, const QueryEntry& entry) {
 }
 
 QueryBook::Record* QueryBook::find_queued(std::uint64_t id) noexcept {
-  const auto found = records_.find(id);
-  return found != records_.end() && found->second.status == QueryStatus::QUEUED ? &found->second : nullptr;
+  Record* const record = records_.find(id);
+  return record != nullptr && record->status == QueryStatus::QUEUED ? record : nullptr;
 }
 
 QueryBook::Record* QueryBook::first_of(Heap& heap) noexcept {
@@ -126,9 +125,9 @@ std::optional<QueryEntry> QueryBook::evict(TimePoint now) noexcept {
 
 void QueryBook::report(std::uint64_t id, std::optional<TimePoint> completed_at) noexcept {
   ++(completed_at ? counts_.completed_total : counts_.total_failed);
-  const auto found = records_.find(id);
-  if (found == records_.end()) return;
-  Record& record = found->second;
+  Record* const found = records_.find(id);
+  if (found == nullptr) return;
+  Record& record = *found;
   if (record.reported || record.status == QueryStatus::EXPIRED || record.status == QueryStatus::CANCELLED) return;
   if (completed_at && *completed_at <= record.entry.deadline) ++counts_.completed_in_sla;
   const QueryStatus status = completed_at ? QueryStatus::COMPLETED : QueryStatus::FAILED;
@@ -157,7 +156,7 @@ void QueryBook::end(Record& record, QueryStatus status) noexcept {
   }
   auto& oldest = static_cast<Record&>(*ended_.first());
   oldest.unlink();
-  spare_ = records_.extract(oldest.entry.id);
+  records_.erase(oldest.entry.id);
 }
 
 }  // namespace themis::execution

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "execution/query_scheduler.h"
+#include "themis/id_table.hpp"
 
 #include <anear/detail/deadline_heap.hpp>
 #include <anear/detail/ring.hpp>
-
-#include <unordered_map>
 
 namespace themis::execution {
 
@@ -48,7 +47,6 @@ class QueryBook {
   };
   /// Of ids. One that is no longer queued stays as a husk, until it comes to the top or is swept out.
   using Heap = anear::detail::DeadlineHeap<std::uint64_t>;
-  using Records = std::unordered_map<std::uint64_t, Record>;
 
   Record* find_queued(std::uint64_t id) noexcept;
   Record* first_of(Heap& heap) noexcept;
@@ -58,8 +56,7 @@ class QueryBook {
   void end(Record& record, QueryStatus status) noexcept;
 
   const Config& config_;
-  Records records_;
-  Records::node_type spare_;  // the last that was forgotten, which spares the next an allocation
+  anear::detail::IdTable<Record> records_;
   Heap in_order_;
   std::optional<Heap> by_deadline_;  // if that is another order, and something needs it
   anear::detail::Ring executing_;    // the oldest first
