@@ -80,7 +80,8 @@ gtest_discover_tests(allocation_tests DISCOVERY_MODE PRE_TEST)
 
 file(GLOB fault_sources CONFIGURE_DEPENDS faults/*.cpp)
 add_test_program(fault_tests ${fault_sources})
-target_link_libraries(fault_tests PRIVATE PkgConfig::anear_uring ${CMAKE_DL_LIBS})
+target_link_libraries(fault_tests PRIVATE anear::themis anear::redis PkgConfig::anear_uring ${CMAKE_DL_LIBS})
+use_remote_helper(fault_tests)
 gtest_discover_tests(fault_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -136,6 +136,8 @@ TEST_F(CHost, GetsACodeForEveryNull) {
                          anear_shutdown(nullptr, 0),
                          anear_last_error(nullptr, text.data(), 8),
                          anear_last_error(runtime, nullptr, 8),
+                         anear_losses(nullptr, text.data(), 8),
+                         anear_losses(runtime, nullptr, 8),
                          anear_run_one(nullptr, 0),
                          anear_run_until_idle(nullptr),
                          anear_descriptor(nullptr, &number),

@@ -72,7 +72,7 @@ bool Trial::run(const Scenario& scenario, const Fault& fault) {
     }
     // A cache or a promotion can be done without. The steps have checked their answers.
     const bool is_of_memory = fault.kind == Kind::allocation || fault.kind == Kind::mapping;
-    const bool has_no_status_left = fault.kind == Kind::bind && trial.struck_in_destructor_;
+    const bool has_no_status_left = fault.kind == Kind::bind && (trial.struck_in_destructor_ || scenario.hides_losses);
     require(!has_struck() || trial.was_told() || has_no_status_left || (is_of_memory && !trial.started_after_fault_),
             "nobody was told of the fault");
 

@@ -7,6 +7,7 @@
 
 #include <anear/anear.hpp>
 
+#include <functional>
 #include <optional>
 
 namespace anear::faults {
@@ -18,9 +19,11 @@ class Trial;
 
 struct Scenario {
   const char* name;
-  void (*play)(Trial&);
+  std::function<void(Trial&)> play;
   void (*adjust)(Options&) = [](Options& /*options*/) {};
-  bool makes_own_runtime = false;  ///< by `Trial::start`, and so under the fault
+  bool makes_own_runtime = false;  ///< by `Trial::start` or another interface, and so under the fault
+  bool hides_losses = false;       ///< it has no `status()`, so a denied bind falls back unseen
+  std::size_t at_once = 1;         ///< how many trials may run side by side. More suits one that mostly sleeps
 };
 
 class Trial {
@@ -50,6 +53,8 @@ class Trial {
   void destroy();
   /// For a failure that comes as a value.
   void note_failure(const std::exception& error);
+  /// For a fallback or an error that another interface than the trial's runtime tells of.
+  void note_report() { reports_.add(); }
   [[nodiscard]] bool was_told() const { return failures_ > 0 || reports_ > 0; }
 
  private:
@@ -66,6 +71,7 @@ class Trial {
   std::atomic<bool> may_fail_ = false;
 };
 
-std::span<const Scenario> scenarios();
+/// Fails each call of each kind in turn: alone, and then with all that follow it.
+void expect_clean_under_each_fault(const Scenario& scenario);
 
 }  // namespace anear::faults

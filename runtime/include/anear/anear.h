@@ -114,6 +114,10 @@ int anear_shutdown(anear_runtime* runtime, int64_t timeout_ns);
 /// thread has got one since, it may be the cause of that.
 int anear_last_error(anear_runtime* runtime, char* text, size_t text_size);
 
+/// Copies a line for each feature that the host has denied, with the cause and the effect, cut to fit. Most often the
+/// text is empty.
+int anear_losses(anear_runtime* runtime, char* text, size_t text_size);
+
 // These three are for ANEAR_NO_THREADS.
 
 /// Gives ANEAR_STEAL_TIMEOUT if there is no task.

@@ -45,6 +45,17 @@ int anear_last_error(anear_runtime* runtime, char* text, size_t text_size) {
   return ANEAR_OK;
 }
 
+int anear_losses(anear_runtime* runtime, char* text, size_t text_size) {
+  return c::with_runtime(runtime, [&](const Runtime& own) {
+    c::require(text, "text");
+    std::string lines;
+    for (const anear::Loss& loss : own.status().losses) {
+      lines += loss.feature + " (" + loss.cause.message() + "): " + loss.effect + "\n";
+    }
+    c::copy_text(lines, text, text_size);
+  });
+}
+
 int anear_run_one(anear_runtime* runtime, int64_t timeout_ns) {
   return c::with_runtime(runtime, [&](Runtime& own) { return own.run_one(c::to_timeout(timeout_ns)); });
 }

@@ -43,7 +43,7 @@ Link::Link(remote::RedisQueue chosen, Nanos max_backoff)
   if (!use([](Connection& /*opened*/) {})) fail(Errc::unavailable, last_error());
 }
 
-bool Link::use(const std::function<void(Connection&)>& action) noexcept try {
+bool Link::lend(const std::function<void(Connection&)>& action) noexcept try {
   std::unique_ptr<Connection> connection = borrow();
   if (!connection) return false;
   action(*connection);

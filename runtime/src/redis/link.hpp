@@ -27,7 +27,9 @@ class Link {
   Link(remote::RedisQueue chosen, Nanos max_backoff);
 
   /// Lends a connection to `action`. False if there is none, or it failed.
-  bool use(const std::function<void(Connection&)>& action) noexcept;
+  bool use(const std::invocable<Connection&> auto& action) noexcept {
+    return lend(std::cref(action));  // a copy might need memory
+  }
 
   /// When `use` may next succeed.
   [[nodiscard]] TimePoint retry_at() const;
@@ -42,6 +44,7 @@ class Link {
   const std::string identity;
 
  private:
+  bool lend(const std::function<void(Connection&)>& action) noexcept;
   /// Null during a backoff.
   std::unique_ptr<Connection> borrow();
   void note_failure(const char* cause) noexcept;

@@ -51,10 +51,9 @@ class IdleProcesses {
     std::unique_lock lock(mutex_);
     if (idle_.empty() && obstacle_.empty()) return nullptr;
     if (idle_.empty()) {
-      const std::string obstacle = obstacle_;
-      lock.unlock();
-      news_.release();  // for the next in line
-      throw remote::JobFailed(obstacle);
+      const auto pass_on = [&](IdleProcesses* /*same*/) { lock.unlock(), news_.release(); };
+      const std::unique_ptr<IdleProcesses, decltype(pass_on)> for_the_next_in_line(this, pass_on);
+      throw remote::JobFailed(obstacle_);
     }
     // The last to come has the warmest caches.
     const auto near = std::ranges::find(idle_.rbegin(), idle_.rend(), node, &Process::node);

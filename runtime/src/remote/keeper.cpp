@@ -14,6 +14,7 @@ namespace {
 
 /// For a process to leave `main` by itself.
 constexpr Nanos exit_grace = std::chrono::seconds(1);
+constexpr Nanos rest_without_memory = std::chrono::milliseconds(10);
 
 TimePoint steady_now() noexcept { return std::chrono::steady_clock::now(); }
 
@@ -24,12 +25,15 @@ Keeper::Keeper(const Layout& layout, const remote::ProcessOptions& options, Idle
   for (std::size_t index = 0; index < options.processes.value_or(0); ++index) {
     seats_.push_back({layout.plan().workers[index % layout.fixed_workers()]});
   }
+  watched_.reserve(1 + seats_.size());
   if (const std::error_code error = bell_.open()) throw std::system_error(error, "a ProcessPool needs an eventfd");
   std::future<std::string> verdict = first_verdict_->get_future();
   thread_ = start_helper("anear-keeper", [this] { run(); });
-  if (const std::string obstacle = verdict.get(); !obstacle.empty()) {
+  try {
+    if (const std::string obstacle = verdict.get(); !obstacle.empty()) fail(Errc::spawn_failed, obstacle);
+  } catch (...) {
     stop();
-    fail(Errc::spawn_failed, obstacle);
+    throw;
   }
 }
 
@@ -38,36 +42,49 @@ void Keeper::stop() noexcept {
   thread_.join();
 }
 
+/// However short of memory it is, it goes on reaping, and hears the bell.
 void Keeper::run() noexcept {
   while (!is_stopping_) {
-    try {
-      tend_once();
-    } catch (const std::bad_alloc&) {
-      std::this_thread::sleep_for(options_.backoff.nanoseconds());
+    for (const auto step : {&Keeper::fill_seats, &Keeper::await_news}) {
+      try {
+        (this->*step)();
+      } catch (const std::bad_alloc&) {
+        tell_of_no_memory();
+        std::this_thread::sleep_for(rest_without_memory);
+      }
     }
   }
   dismiss_all();
 }
 
-void Keeper::tend_once() {
+void Keeper::fill_seats() {
   for (Seat& seat : seats_) {
     if (seat.serves || seat.due > steady_now()) continue;
     seat.process ? vacate(seat, "did not call serve within start_timeout") : start(seat);
   }
   judge();
+}
 
-  std::vector<pollfd> wanted{{bell_.number(), POLLIN, 0}};
+void Keeper::await_news() {
+  watched_.assign(1, {bell_.number(), POLLIN, 0});
   TimePoint limit = never;
   for (const Seat& seat : seats_) {
     const pollfd greeting{seat.process ? seat.process->socket.native_handle() : -1, POLLIN, 0};
-    wanted.push_back(seat.serves ? seat.process->end() : greeting);
+    watched_.push_back(seat.serves ? seat.process->end() : greeting);
     if (!seat.serves) limit = std::min(limit, seat.due);
   }
-  poll_until(wanted, limit);
-  is_stopping_ = wanted.front().revents != 0;
+  poll_until(watched_, limit);
+  is_stopping_ = watched_.front().revents != 0;
   for (std::size_t index = 0; Seat & seat : seats_) {
-    if (wanted[++index].revents != 0) seat.serves ? vacate(seat, nullptr) : hear_greeting(seat);
+    if (watched_[++index].revents != 0) seat.serves ? vacate(seat, nullptr) : hear_greeting(seat);
   }
+}
+
+void Keeper::tell_of_no_memory() noexcept {
+  if (first_verdict_) first_verdict_->set_exception(std::current_exception());
+  first_verdict_.reset();
+  const auto has_process = [](const Seat& seat) { return seat.process != nullptr; };
+  if (std::ranges::none_of(seats_, has_process)) idle_.set_obstacle("out of memory");  // too short to allocate
 }
 
 void Keeper::start(Seat& seat) try {

@@ -31,7 +31,9 @@ class Keeper {
 
   void run() noexcept;
   void stop() noexcept;
-  void tend_once();
+  void fill_seats();
+  void await_news();
+  void tell_of_no_memory() noexcept;
   void start(Seat& seat);
   void hear_greeting(Seat& seat);
   void vacate(Seat& seat, const char* fault);
@@ -43,6 +45,7 @@ class Keeper {
   const remote::ProcessOptions& options_;
   IdleProcesses& idle_;
   std::vector<Seat> seats_;
+  std::vector<pollfd> watched_;  // the bell, and then each seat
   std::optional<std::promise<std::string>> first_verdict_{std::in_place};
   EventBell bell_;
   bool is_stopping_ = false;

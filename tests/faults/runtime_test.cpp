@@ -1,6 +1,7 @@
 // What a user might do. A step that returns has checked its answer.
 #include "trial.hpp"
 
+#include <gtest/gtest.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -296,8 +297,6 @@ void destroy_while_busy(Trial& trial) {
   trial.destroy();
 }
 
-}  // namespace
-
 std::span<const Scenario> scenarios() {
   static const auto all = std::to_array<Scenario>({
       {"start", start_and_stop,
@@ -328,5 +327,14 @@ std::span<const Scenario> scenarios() {
   });
   return all;
 }
+
+class Faults : public testing::TestWithParam<std::size_t> {};
+
+TEST_P(Faults, EachEndsInACleanErrorOrAReportedFallback) { expect_clean_under_each_fault(scenarios()[GetParam()]); }
+
+INSTANTIATE_TEST_SUITE_P(In, Faults, testing::Range(std::size_t{0}, scenarios().size()),
+                         [](const auto& each) { return scenarios()[each.param].name; });
+
+}  // namespace
 
 }  // namespace anear::faults

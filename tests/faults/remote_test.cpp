@@ -1,0 +1,56 @@
+// The same faults, in a host whose jobs run elsewhere.
+#include "support/children.hpp"
+#include "support/support.hpp"
+#include "trial.hpp"
+
+#include <anear/remote/process_pool.hpp>
+
+namespace anear::faults {
+namespace {
+
+constexpr std::string_view payload = "a payload too long for a short string";
+
+void await_echo(Trial& trial, auto& queue) {
+  trial.step([&] {
+    try {
+      require(queue.submit("echo", payload, {.deadline = 1h})->get() == payload, "a job gave the wrong bytes");
+    } catch (const remote::JobFailed& failure) {
+      trial.note_failure(failure);
+    }
+  });
+}
+
+/// The second job needs a new process.
+void use_processes(Trial& trial) {
+  trial.step([&] {
+    remote::ProcessPool pool(trial.runtime(),
+                             {.command = {ANEAR_REMOTE_HELPER, "worker"}, .processes = 1, .backoff = 1ms});
+    trial.step([&] { require(!pool.submit("exit", "1")->result(), "a job outlived its process"); });
+    await_echo(trial, pool);
+  });
+  require(waitpid(-1, nullptr, WNOHANG) == -1, "a process was left behind");
+}
+
+TEST(FaultsInRemoteWork, OfAProcessPoolHangNoJob) {
+  expect_clean_under_each_fault({.name = "ProcessPool", .play = use_processes, .at_once = 4});
+}
+
+void use_redis(Trial& trial, std::uint16_t port) {
+  trial.step([&] {
+    const remote::RedisQueue queue{.name = std::to_string(getpid()), .port = port, .io_timeout = 500ms};
+    const auto echo = [](std::string_view bytes) { return std::string(bytes); };
+    const remote::RedisServer server(trial.runtime(), queue, {{"echo", echo}}, {.lease = 200ms});
+    remote::RedisProducer producer(trial.runtime(), queue, {.give_up_after = 100ms});
+    await_echo(trial, producer);
+  });
+}
+
+TEST(FaultsInRemoteWork, OfRedisHangNoJob) {
+  const test::TemporaryFolder folder;
+  const test::OwnRedis redis(folder.path());
+  const auto play = [port = redis.queue().port](Trial& trial) { use_redis(trial, port); };
+  expect_clean_under_each_fault({.name = "Redis", .play = play, .at_once = 32});
+}
+
+}  // namespace
+}  // namespace anear::faults
