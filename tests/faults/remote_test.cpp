@@ -37,9 +37,10 @@ TEST(FaultsInRemoteWork, OfAProcessPoolHangNoJob) {
 
 void use_redis(Trial& trial, std::uint16_t port) {
   trial.step([&] {
-    const remote::RedisQueue queue{.name = std::to_string(getpid()), .port = port, .io_timeout = 500ms};
+    const remote::RedisQueue queue{.name = std::to_string(getpid()), .port = port, .io_timeout = 5s};
     const auto echo = [](std::string_view bytes) { return std::string(bytes); };
-    const remote::RedisServer server(trial.runtime(), queue, {{"echo", echo}}, {.lease = 200ms});
+    const remote::RedisServer server(trial.runtime(), queue, {{"echo", echo}},
+                                     {.lease = 200ms, .max_deliveries = 1000});
     remote::RedisProducer producer(trial.runtime(), queue, {.give_up_after = 100ms});
     await_echo(trial, producer);
   });

@@ -20,8 +20,9 @@ TimePoint steady_now() noexcept { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
-Keeper::Keeper(const Layout& layout, const remote::ProcessOptions& options, IdleProcesses& idle)
-    : layout_(layout), options_(options), idle_(idle) {
+Keeper::Keeper(Core& core, const remote::ProcessOptions& options, IdleProcesses& idle)
+    : core_(core), options_(options), idle_(idle) {
+  const Layout& layout = core.layout;
   for (std::size_t index = 0; index < options.processes.value_or(0); ++index) {
     seats_.push_back({layout.plan().workers[index % layout.fixed_workers()]});
   }
@@ -88,10 +89,9 @@ void Keeper::tell_of_no_memory() noexcept {
 }
 
 void Keeper::start(Seat& seat) try {
-  const Machine& machine = Machine::of(layout_.topology());
-  if (machine.is_this_machine) {
-    // Where that is denied, the runtime's status says so already.
-    std::ignore = machine.bind_this_thread(mask_of(machine, layout_.plan(), seat.place, Pinning::node));
+  if (const Machine& machine = Machine::of(core_.layout.topology()); machine.is_this_machine) {
+    const auto denied = machine.bind_this_thread(mask_of(machine, core_.layout.plan(), seat.place, Pinning::node));
+    if (denied) core_.note_loss({"process binding", denied, "a pool's processes may run on any node"});
   }
   seat.process = std::make_shared<Process>(options_, seat.place.node);
   seat.due = later(steady_now(), options_.start_timeout.nanoseconds());

@@ -1,7 +1,7 @@
 // The thread that starts a pool's processes, reaps them, and replaces them.
 #pragma once
 
-#include "core/layout.hpp"
+#include "core/core.hpp"
 #include "io/event_bell.hpp"
 #include "remote/idle_processes.hpp"
 
@@ -13,7 +13,7 @@ namespace anear::detail {
 class Keeper {
  public:
   /// Returns when every process serves, or throws `spawn_failed`. The arguments must outlive it.
-  Keeper(const Layout& layout, const remote::ProcessOptions& options, IdleProcesses& idle);
+  Keeper(Core& core, const remote::ProcessOptions& options, IdleProcesses& idle);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   /// Gives the processes a moment to exit, and kills the rest.
@@ -41,7 +41,7 @@ class Keeper {
   void judge();
   void dismiss_all() noexcept;
 
-  const Layout& layout_;
+  Core& core_;
   const remote::ProcessOptions& options_;
   IdleProcesses& idle_;
   std::vector<Seat> seats_;

@@ -62,7 +62,7 @@ struct ProcessPool::State {
         jobs(runtime.group({.name = "processes", .max_queued = options.max_queued, .max_running = options.processes})
                  .value()) {
     try {
-      keeper.emplace(core.layout, options, *idle);
+      keeper.emplace(core, options, *idle);
     } catch (...) {
       std::ignore = jobs.close();
       throw;
@@ -70,7 +70,7 @@ struct ProcessPool::State {
   }
 
   Runtime& runtime;
-  const detail::Core& core = detail::Core::of(runtime);
+  detail::Core& core = detail::Core::of(runtime);
   const detail::ForkSensor fork = core.fork;
   const ProcessOptions options;
   const std::shared_ptr<detail::IdleProcesses> idle =
