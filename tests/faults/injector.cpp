@@ -79,7 +79,8 @@ void arm(const Fault& fault) {
   state.is_armed = true;
 }
 
-void disarm() { state.is_armed = false; }
+bool disarm() { return state.is_armed.exchange(false); }
+void rearm() { state.is_armed = true; }
 bool has_struck() { return state.has_struck; }
 
 void print_stacks() {

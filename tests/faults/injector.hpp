@@ -21,7 +21,10 @@ struct Fault {
 
 // All are thread-safe, but `arm` must not run beside another.
 void arm(const Fault& fault);
-void disarm();
+/// Gives whether it was armed.
+bool disarm();
+/// The fault goes on from where it was.
+void rearm();
 /// Since it was last armed.
 [[nodiscard]] bool has_struck();
 /// Writes this stack to stderr, for addr2line, and then that of the first call that failed. For a signal handler.

@@ -10,22 +10,35 @@ namespace {
 
 constexpr std::string_view payload = "a payload too long for a short string";
 
-void await_echo(Trial& trial, auto& queue) {
+bool echoes(Trial& trial, auto& queue) {
+  bool has_echoed = false;
   trial.step([&] {
     try {
       require(queue.submit("echo", payload, {.deadline = 1h})->get() == payload, "a job gave the wrong bytes");
+      has_echoed = true;
     } catch (const remote::JobFailed& failure) {
       trial.note_failure(failure);
     }
   });
+  return has_echoed;
 }
 
-/// The second job needs a new process.
+/// If it fails under the fault, the same queue must work once that has passed.
+void await_echo(Trial& trial, auto& queue) {
+  if (echoes(trial, queue)) return;
+  const bool was_armed = disarm();
+  require(soak::eventually([&] { return echoes(trial, queue); }), "the queue did not recover");
+  if (was_armed) rearm();
+}
+
+/// The last job needs a new process.
 void use_processes(Trial& trial) {
   trial.step([&] {
     remote::ProcessPool pool(trial.runtime(),
-                             {.command = {ANEAR_REMOTE_HELPER, "worker"}, .processes = 1, .backoff = 1ms});
-    trial.step([&] { require(!pool.submit("exit", "1")->result(), "a job outlived its process"); });
+                             {.command = {ANEAR_REMOTE_HELPER, "worker"}, .processes = 2, .backoff = 1ms});
+    const auto end_a_process = [&] { require(!pool.submit("exit", "1")->result(), "a job outlived its process"); };
+    trial.step(end_a_process);
+    trial.step(end_a_process);
     await_echo(trial, pool);
   });
   require(waitpid(-1, nullptr, WNOHANG) == -1, "a process was left behind");

@@ -20,6 +20,7 @@ void die_and_tell(int /*signal*/) {
 
 pid_t start_trial(const Scenario& scenario, const Fault& fault) {
   const pid_t child = fork();
+  require(child >= 0, "a trial could not be forked");
   if (child == 0) {
     for (const int end : {SIGABRT, SIGALRM, SIGSEGV}) std::signal(end, die_and_tell);
     alarm(2 * soak::patience.count());
@@ -28,20 +29,24 @@ pid_t start_trial(const Scenario& scenario, const Fault& fault) {
   return child;
 }
 
-/// Puts the fault ever later, until it no longer strikes. Gives how often it did.
+/// Puts the fault ever later, until as many trials in a row end before it as run at once.
+/// Gives how often it struck.
 std::int64_t sweep(const Scenario& scenario, Fault fault) {
   std::deque<std::pair<pid_t, std::int64_t>> trials;
   std::int64_t struck = 0;
+  std::size_t spared = 0;
+  const auto width = [&] { return std::min(scenario.at_once, static_cast<std::size_t>(struck) + 1); };
   for (bool goes_on = !testing::Test::HasFailure(); goes_on || !trials.empty(); trials.pop_front()) {
-    for (; goes_on && trials.size() < std::min(scenario.at_once, static_cast<std::size_t>(struck) + 1);
-         ++fault.calls_before) {
+    for (; goes_on && trials.size() < width(); ++fault.calls_before) {
       trials.emplace_back(start_trial(scenario, fault), fault.calls_before);
     }
     const auto [child, call] = trials.front();
     int status = -1;
     waitpid(child, &status, 0);
-    goes_on = goes_on && status == 0;
-    if (WIFEXITED(status) && WEXITSTATUS(status) == never_struck) continue;
+    const bool was_spared = WIFEXITED(status) && WEXITSTATUS(status) == never_struck;
+    spared = was_spared ? spared + 1 : 0;
+    goes_on = goes_on && (status == 0 || (was_spared && spared < width()));
+    if (was_spared) continue;
     ++struck;
     EXPECT_EQ(status, 0) << "kind " << static_cast<int>(fault.kind) << ", call " << call
                          << (fault.lasts ? " and on" : " alone");

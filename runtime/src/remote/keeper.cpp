@@ -59,11 +59,15 @@ void Keeper::run() noexcept {
 }
 
 void Keeper::fill_seats() {
+  const auto is_due = [](const Seat& seat) { return !seat.serves && seat.due <= steady_now(); };
+  for (Seat& seat : seats_) {  // these come first, since a start may throw
+    if (seat.process && is_due(seat)) vacate(seat, "did not call serve within start_timeout");
+  }
   for (Seat& seat : seats_) {
-    if (seat.serves || seat.due > steady_now()) continue;
-    seat.process ? vacate(seat, "did not call serve within start_timeout") : start(seat);
+    if (!seat.process && is_due(seat)) start(seat);
   }
   judge();
+  was_short_of_memory_ = false;
 }
 
 void Keeper::await_news() {
@@ -81,11 +85,13 @@ void Keeper::await_news() {
   }
 }
 
+/// Jobs fail for it only if it lasts.
 void Keeper::tell_of_no_memory() noexcept {
   if (first_verdict_) first_verdict_->set_exception(std::current_exception());
   first_verdict_.reset();
   const auto has_process = [](const Seat& seat) { return seat.process != nullptr; };
-  if (std::ranges::none_of(seats_, has_process)) idle_.set_obstacle("out of memory");  // too short to allocate
+  if (!std::exchange(was_short_of_memory_, true) || std::ranges::any_of(seats_, has_process)) return;
+  idle_.set_obstacle("out of memory");  // too short to allocate
 }
 
 void Keeper::start(Seat& seat) try {
@@ -109,6 +115,7 @@ void Keeper::hear_greeting(Seat& seat) {
   }
   seat.serves = true;
   seat.obstacle.clear();
+  idle_.set_obstacle({});
   idle_.put(seat.process);
 }
 

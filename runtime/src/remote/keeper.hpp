@@ -49,6 +49,7 @@ class Keeper {
   std::optional<std::promise<std::string>> first_verdict_{std::in_place};
   EventBell bell_;
   bool is_stopping_ = false;
+  bool was_short_of_memory_ = false;
   std::thread thread_;
 };
 
