@@ -150,6 +150,43 @@ TEST_F(Redis, GivesADeadServersJobToAnother) {
   EXPECT_EQ(job.get(), note.string());
 }
 
+TEST_F(Redis, KeepsTheFirstResultOfAJobThatRanTwice) {
+  RedisProducer producer(runtime, redis.queue());
+  Future<std::string> job = producer.submit("job", "first").value();
+  {
+    Latch entered;
+    Latch opened;
+    const auto fail_late = [&](std::string_view) -> std::string {
+      entered.count_down();
+      opened.wait();
+      throw std::runtime_error("late");
+    };
+    const RedisServer slow(runtime, redis.queue(), {{"job", fail_late}}, {.max_jobs = 1});
+    entered.wait();
+    ask("XAUTOCLAIM anear:{q}:jobs:2 servers returned 0 0 JUSTID");
+    const RedisServer quick(runtime, redis.queue(), {{"job", echo}});
+    EXPECT_TRUE(job.wait_for(patience));
+    opened.count_down();
+  }
+  EXPECT_TRUE(
+      eventually([&] { return ask("EVAL return(redis.call('XLEN',redis.call('KEYS','*results*')[1])) 0") == 0; }));
+  EXPECT_EQ(job.get(), "first");
+  EXPECT_THAT(errors.values(), testing::IsEmpty());
+}
+
+TEST_F(Redis, SortsTheResultsOfSeveralProducersAndPriorities) {
+  std::array producers{RedisProducer(runtime, redis.queue()), RedisProducer(runtime, redis.queue())};
+  const auto payload_of = [](std::size_t job) { return std::to_string(job) + std::string(job % 3 * 3000, 'x'); };
+  std::vector<Future<std::string>> jobs(200);
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    const auto priority = static_cast<Priority>(job / 2 % 4);
+    jobs[job] = producers.at(job % 2).submit("echo", payload_of(job), {.priority = priority}).value();
+  }
+  const RedisServer server(runtime, redis.queue(), {{"echo", echo}}, {.max_jobs = jobs.size()});
+  for (std::size_t job = 0; job < jobs.size(); ++job) EXPECT_TRUE(jobs[job].get() == payload_of(job)) << job;
+  EXPECT_EQ(depth() + ask("HLEN anear:{q}:payloads"), 0);
+}
+
 TEST_F(DurableRedis, LeavesASlowServerItsJobEvenAcrossAStallAndAnOutage) {
   RedisProducer producer(runtime, redis.queue());
   std::atomic<int> starts = 0;

@@ -23,17 +23,20 @@ local function now()
   return time[1] * 1000000 + time[2]
 end
 
--- True unless it was gone.
-local function remove(rank, id)
-  call('XACK', jobs(rank), 'servers', id)
-  call('HDEL', prefix .. 'payloads', rank .. ':' .. id)
-  return call('XDEL', jobs(rank), id) == 1
+-- Gives how many were there.
+local function remove(rank, ids)
+  local names = {}
+  for at, id in ipairs(ids) do names[at] = rank .. ':' .. id end
+  call('XACK', jobs(rank), 'servers', unpack(ids))
+  call('HDEL', prefix .. 'payloads', unpack(names))
+  return call('XDEL', jobs(rank), unpack(ids))
 end
 
-local function tell(producer, job, code, body, ttl)
-  local results = prefix .. 'results:' .. producer
-  call('XADD', results, '*', 'job', job, 'code', code, 'body', body)
-  call('PEXPIRE', results, ttl)
+-- Each result is a job, a code and a body.
+local function tell(producer, results, ttl)
+  local key = prefix .. 'results:' .. producer
+  for _, result in ipairs(results) do call('XADD', key, '*', 'job', result[1], 'code', result[2], 'body', result[3]) end
+  call('PEXPIRE', key, ttl)
 end
 
 -- Its id, its server, how long that has been silent, and its deliveries. Or nil.
@@ -84,7 +87,7 @@ local removed = {}
 for at = 1, #ARGV, 2 do
   local rank, id = ARGV[at], ARGV[at + 1]
   local hold = hold_on(rank, id)
-  removed[#removed + 1] = (not hold or has_lapsed(hold)) and remove(rank, id) and 1 or 0
+  removed[#removed + 1] = (not hold or has_lapsed(hold)) and remove(rank, {id}) or 0
 end
 return removed
 )lua";
@@ -124,10 +127,10 @@ local function bury(rank, entry, cause)
   for name, value in pairs(job) do
     if value then table.insert(fields, name); table.insert(fields, value) end
   end
-  remove(rank, entry[1])
+  remove(rank, {entry[1]})
   call('XADD', prefix .. 'dead', 'MAXLEN', '~', 1000, '*', 'cause', cause, 'rank', rank, unpack(fields))
   call('EXPIRE', prefix .. 'dead', 7 * 24 * 3600)
-  if job.producer and job.job then tell(job.producer, job.job, 7109, cause, ttl) end
+  if job.producer and job.job then tell(job.producer, {{job.job, 7109, cause}}, ttl) end
 end
 
 local function take(rank, entry, delivery)
@@ -144,7 +147,7 @@ local function claim(rank, pending)
   local id, delivery = pending[1], pending[4] + 1
   local is_last = delivery > 1 and delivery == most_deliveries
   local entry = call('XRANGE', jobs(rank), id, id)[1]
-  if not entry then return remove(rank, id) end
+  if not entry then return remove(rank, {id}) end
   if delivery > most_deliveries then
     return bury(rank, entry, 'the job lost its server ' .. pending[4] .. ' times, and is now in the dead letters')
   end
@@ -187,18 +190,25 @@ end
 return {taken, last_ids}
 )lua";
 
-/// For groups of a rank, an id, a producer, a job, a code and a body. The first result for a job stands. The code
-/// `return` gives it back instead, and the body is then the number of its deliveries.
+/// For groups of a rank, an id, a producer, a job, a code and a body. A job that ran twice has two results, and its
+/// producer drops the second. The code `return` gives it back instead, and the body is then the number of its
+/// deliveries.
 inline constexpr std::string_view finish = R"lua(
 local server, ttl = ARGV[1], ARGV[2]
+local ended, results = {}, {}
 for at = 3, #ARGV, 6 do
   local rank, id, producer, job, code, body = unpack(ARGV, at, at + 5)
   if code ~= 'return' then
-    if remove(rank, id) then tell(producer, job, code, body, ttl) end
+    ended[rank], results[producer] = ended[rank] or {}, results[producer] or {}
+    table.insert(ended[rank], id)
+    table.insert(results[producer], {job, code, body})
   elseif is_held_by(server, rank, id) then
     call('XCLAIM', jobs(rank), 'servers', 'returned', 0, id, 'RETRYCOUNT', body, 'JUSTID')
   end
 end
+-- Removals go first: a Redis that is full lets a script add once it has written.
+for rank, ids in pairs(ended) do remove(rank, ids) end
+for producer, own in pairs(results) do tell(producer, own, ttl) end
 return 0
 )lua";
 
