@@ -24,6 +24,12 @@ class Redis : public testing::Test {
     return answer ? static_cast<redisReply*>(answer.get())->integer : -1;
   }
 
+  /// From a producer that never reads its results, and due in 2100.
+  void store_job(const std::string& producer, const std::string& handler) const {
+    ask("XADD anear:{q}:jobs:2 * producer " + producer + " job 1 deadline 4102444800000000 payload x handler " +
+        handler);
+  }
+
   [[nodiscard]] long long depth() const {
     long long sum = 0;
     for (const char* rank : {"0", "1", "2", "3"}) sum += ask(std::string("XLEN anear:{q}:jobs:") + rank);
@@ -150,28 +156,48 @@ TEST_F(Redis, GivesADeadServersJobToAnother) {
   EXPECT_EQ(job.get(), note.string());
 }
 
-TEST_F(Redis, KeepsTheFirstResultOfAJobThatRanTwice) {
-  RedisProducer producer(runtime, redis.queue());
-  Future<std::string> job = producer.submit("job", "first").value();
+TEST_F(Redis, StoresNoLateResultOfAJobThatAnotherServerEnded) {
+  Latch entered;
+  Latch opened;
+  const auto answer_late = [&](std::string_view) {
+    entered.count_down();
+    opened.wait();
+    return std::string();
+  };
   {
-    Latch entered;
-    Latch opened;
-    const auto fail_late = [&](std::string_view) -> std::string {
-      entered.count_down();
-      opened.wait();
-      throw std::runtime_error("late");
-    };
-    const RedisServer slow(runtime, redis.queue(), {{"job", fail_late}}, {.max_jobs = 1});
+    const RedisServer slow(runtime, redis.queue(), {{"job", answer_late}}, {.max_jobs = 1});
+    store_job("p", "job");
     entered.wait();
     ask("XAUTOCLAIM anear:{q}:jobs:2 servers returned 0 0 JUSTID");
     const RedisServer quick(runtime, redis.queue(), {{"job", echo}});
-    EXPECT_TRUE(job.wait_for(patience));
+    EXPECT_TRUE(eventually([&] { return ask("XLEN anear:{q}:results:p") == 1; }));
     opened.count_down();
   }
-  EXPECT_TRUE(
-      eventually([&] { return ask("EVAL return(redis.call('XLEN',redis.call('KEYS','*results*')[1])) 0") == 0; }));
-  EXPECT_EQ(job.get(), "first");
+  EXPECT_EQ(ask("XLEN anear:{q}:results:p"), 1);
+}
+
+TEST_F(Redis, DropsASecondResultWithoutAReport) {
+  const RedisServer server(runtime, redis.queue(), {{"echo", echo}});
+  RedisProducer producer(runtime, redis.queue());
+  EXPECT_EQ(producer.submit("echo", "first")->get(), "first");
+  const std::string failure = "redis.call('XADD',redis.call('KEYS','*results*')[1],'*','job',1,'code'," +
+                              std::to_string(static_cast<int>(Errc::task_failed)) + ",'body','late')";
+  ASSERT_EQ(ask("EVAL return(#" + failure + ">0) 0"), 1);
+  EXPECT_EQ(producer.submit("echo", "behind it")->get(), "behind it");
   EXPECT_THAT(errors.values(), testing::IsEmpty());
+  EXPECT_EQ(producer.last_error(), "");
+}
+
+TEST_F(Redis, AnswersTheOtherProducersWhenAForeignKeyTakesThePlaceOfOne) {
+  ask("SET anear:{q}:results:b foreign");
+  for (const char* producer : {"a", "b", "c"}) store_job(producer, "echo");
+  const RedisServer server(runtime, redis.queue(), {{"echo", echo}});
+  EXPECT_TRUE(eventually([&] { return depth() == 0; }));
+  EXPECT_EQ(ask("XLEN anear:{q}:results:a"), 1);
+  EXPECT_EQ(ask("XLEN anear:{q}:results:c"), 1);
+  EXPECT_EQ(ask("PTTL anear:{q}:results:b"), -1);
+  EXPECT_EQ(ask("XLEN anear:{q}:dead"), 0);
+  EXPECT_EQ(server.last_error(), "");
 }
 
 TEST_F(Redis, SortsTheResultsOfSeveralProducersAndPriorities) {
@@ -185,6 +211,8 @@ TEST_F(Redis, SortsTheResultsOfSeveralProducersAndPriorities) {
   const RedisServer server(runtime, redis.queue(), {{"echo", echo}}, {.max_jobs = jobs.size()});
   for (std::size_t job = 0; job < jobs.size(); ++job) EXPECT_TRUE(jobs[job].get() == payload_of(job)) << job;
   EXPECT_EQ(depth() + ask("HLEN anear:{q}:payloads"), 0);
+  for (const std::string rank : {"0", "1", "2", "3"})
+    EXPECT_EQ(ask("EVAL return(redis.call('XPENDING',KEYS[1],'servers')[1]==0) 1 anear:{q}:jobs:" + rank), 1);
 }
 
 TEST_F(DurableRedis, LeavesASlowServerItsJobEvenAcrossAStallAndAnOutage) {

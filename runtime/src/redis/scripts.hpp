@@ -32,10 +32,13 @@ local function remove(rank, ids)
   return call('XDEL', jobs(rank), unpack(ids))
 end
 
--- Each result is a job, a code and a body.
+-- Each result is a job, a code and a body. A key that is no stream costs its own producer alone.
 local function tell(producer, results, ttl)
   local key = prefix .. 'results:' .. producer
-  for _, result in ipairs(results) do call('XADD', key, '*', 'job', result[1], 'code', result[2], 'body', result[3]) end
+  for _, result in ipairs(results) do
+    local id = redis.pcall('XADD', key, '*', 'job', result[1], 'code', result[2], 'body', result[3])
+    if type(id) ~= 'string' then return assert(id.err:find('WRONGTYPE'), id.err) end
+  end
   call('PEXPIRE', key, ttl)
 end
 
@@ -190,7 +193,7 @@ end
 return {taken, last_ids}
 )lua";
 
-/// For groups of a rank, an id, a producer, a job, a code and a body. A job that ran twice has two results, and its
+/// For groups of a rank, an id, a producer, a job, a code and a body. A job that ran twice may get two results, and its
 /// producer drops the second. The code `return` gives it back instead, and the body is then the number of its
 /// deliveries.
 inline constexpr std::string_view finish = R"lua(
@@ -207,7 +210,9 @@ for at = 3, #ARGV, 6 do
   end
 end
 -- Removals go first: a Redis that is full lets a script add once it has written.
-for rank, ids in pairs(ended) do remove(rank, ids) end
+local removed = 0
+for rank, ids in pairs(ended) do removed = removed + remove(rank, ids) end
+if removed == 0 then return 0 end -- such as a batch that is sent again
 for producer, own in pairs(results) do tell(producer, own, ttl) end
 return 0
 )lua";
