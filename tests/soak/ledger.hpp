@@ -76,6 +76,7 @@ class Ledger {
 
   /// Null once it is full. Thread-safe.
   Entry* open();
+  [[nodiscard]] std::size_t size() const { return opened().size(); }
   [[nodiscard]] bool is_full() const { return std::cmp_greater_equal(+opened_, entries_.size()); }
   /// Whether every callable is gone, and every observer has run.
   [[nodiscard]] bool is_settled() const;

@@ -159,8 +159,11 @@ void come_to_rest(Stage& stage, const std::list<Client>& clients) {
   stage.close_tenants();
   const auto is_at_rest = [&] {
     if (stage.site.options.execution == Execution::caller) stage.runtime.run_for(1ms);
+    // A deferred task may defer another while the ledger is read, and `wait_idle` waits for neither.
+    const std::size_t entries = stage.ledger.size();
     return stage.runtime.wait_idle(10ms) && stage.ledger.is_settled() &&
-           std::ranges::all_of(clients, &Client::is_quiet) && stage.runtime.wait_idle(10ms);
+           std::ranges::all_of(clients, &Client::is_quiet) && stage.runtime.wait_idle(10ms) &&
+           stage.ledger.size() == entries;
   };
   if (!eventually(is_at_rest)) require(false, "the runtime did not come to rest:\n" + stage.runtime.dump());
 }
