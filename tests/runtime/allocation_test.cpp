@@ -88,6 +88,23 @@ TEST(Allocation, NoneIsMadeForTimeoutsGroupsOrCancelling) {
   EXPECT_EQ(run_rounds(50'000), 0);
 }
 
+TEST(Allocation, NoneIsMadeForTheFirstPromotionInAGroup) {
+  const auto clock = std::make_shared<ManualClock>();
+  Options options = simulated(clock);
+  options.promote_after = 1ms;
+  Runtime runtime(options);
+  const Group group = runtime.group({.shares = 1}).value();
+  bool has_run = false;
+  runtime.post([&] { has_run = true; }, {.priority = Priority::low, .group = group}).value();
+  Future<bool> was_overtaken = runtime.submit([&] { return has_run; }).value();
+
+  const long before = allocations;
+  clock->advance(1ms);
+  runtime.run_until_idle();
+  EXPECT_EQ(allocations - before, 0);
+  EXPECT_TRUE(was_overtaken.get());
+}
+
 struct Spent {
   long allocations;
   long page_faults;

@@ -12,7 +12,12 @@ namespace anear::detail {
 
 struct Member;
 
-inline constexpr std::uint64_t promoted_rank = rank_of(pack_key(Priority::high, 0));
+/// What a task is promoted to, under its group's `max_priority`.
+constexpr Key promoted_key(Priority ceiling = Priority::critical) noexcept {
+  return pack_key(std::max(Priority::high, ceiling), 0);
+}
+
+inline constexpr std::uint64_t promoted_rank = rank_of(promoted_key());
 
 struct Extras : Alarm {
   explicit Extras(TaskRecord& owner) noexcept : task(owner) {}

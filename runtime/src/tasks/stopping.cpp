@@ -40,7 +40,7 @@ bool move_in_backlog(Node& home, TaskRecord& task, Key key) noexcept {
 
 void promote(Core& core, TaskRecord& task) noexcept try {
   Member* member = member_of(task);
-  const Key key = pack_key(std::max(Priority::high, member != nullptr ? member->ceiling : Priority::high), 0);
+  const Key key = member != nullptr ? promoted_key(member->ceiling) : promoted_key();
   Node& home = core.home_of(task);
   if (key >= task.key() || !move_in_backlog(home, task, key)) return;
   if (member != nullptr) {

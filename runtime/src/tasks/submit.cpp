@@ -106,7 +106,7 @@ class Submission {
     if (firing_ != nullptr && firing_->period.count() > 0 && core_.options.order == Order::rate_monotonic) {
       key_ = make_key(Order::rate_monotonic, priority_, {}, TimePoint(firing_->period));
     }
-    if (group_ != nullptr) lane_ = &group_->lane(home_, rank_of(key_), group_->options().shares.has_value());
+    if (group_ != nullptr) open_lanes();
     if (const Errc refusal = win_credit(); refusal != no_reason) return refuse(refusal);
     TaskRecord& task = make_record();
     undo_on_throw(&task, [&] { add_extras(task); });
@@ -132,6 +132,13 @@ class Submission {
     const Errc refusal = retry_while_full(try_enter, wait);
     if (refusal == no_reason) group_ = named.state;
     return refusal;
+  }
+
+  /// Also the one that a promotion leads to, so that the supervisor need not allocate it.
+  void open_lanes() {
+    const GroupOptions& rules = group_->options();
+    lane_ = &group_->lane(home_, rank_of(key_), rules.shares.has_value());
+    if (may_be_promoted()) group_->lane(home_, rank_of(promoted_key(rules.max_priority)), rules.shares.has_value());
   }
 
   /// Under lasting overload most tasks are refused, and reading the precise clock would be a third of what that costs.
