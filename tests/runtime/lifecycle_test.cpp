@@ -94,15 +94,19 @@ TEST(Shutdown, RacingWithSubmittersLosesNothing) {
   }
 }
 
-TEST(Destructor, RunsWhatIsQueuedInEveryRound) {
+/// 100,000 rounds, in ten parts that a slow machine ends within the time limit.
+class ShortLives : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Part, ShortLives, testing::Range(0, 10));
+
+TEST_P(ShortLives, EachRunWhatIsQueued) {
   const Topology topology = Topology::discover();
   const std::size_t threads = (Runtime({.topology = topology}), thread_count());
   int ran = 0;
-  for (int round = 0; round < rounds(100'000); ++round) {
+  for (int round = 0; round < rounds(10'000); ++round) {
     Runtime runtime({.workers = 2, .topology = topology, .queue_depth = 16});
     runtime.post([&] { ++ran; }).value();
   }
-  EXPECT_EQ(ran, rounds(100'000));
+  EXPECT_EQ(ran, rounds(10'000));
   EXPECT_TRUE(eventually([&] { return thread_count() <= threads; }));
 }
 
