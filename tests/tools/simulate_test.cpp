@@ -40,7 +40,7 @@ TEST_F(Simulate, AgreesWithQueueingTheory) {
 TEST_F(Simulate, OverloadIsRefusedWhereAFifoRunsLate) {
   folder.write("w.toml", one_class);
   const Json json = json_of("anear simulate w.toml --from 'node:2 core:4 pu:1' --load 0.5 --load 2 --seconds 2");
-  EXPECT_THAT(json["capacity"].get<double>(), DoubleNear(40'000, 100));
+  EXPECT_THAT(json["capacity"].get<double>(), DoubleNear(8 / (200e-6 + 0.6e-6), 1));  // the body and its dispatch
   const Json& runs = json["runs"];
   for (const Json& run : runs) expect_consistent(run);
   EXPECT_EQ(runs[0]["on_time"], runs[0]["offered"]);

@@ -13,8 +13,8 @@ namespace anear::command::simulator {
 double hops_of(unsigned distance);
 
 struct CostModel {
-  // These three were measured on a 2 GHz Xeon.
-  Nanos dispatch{300};   ///< for each task that starts or is evicted
+  // These three were measured on Xeons.
+  Nanos dispatch{600};   ///< for each task that starts or is evicted: one with a deadline, from another core
   Nanos hand_over{600};  ///< to a worker that still spins
   Nanos wake{37'000};    ///< to one that sleeps
   Nanos spin{50'000};    ///< an idle worker sleeps after this
