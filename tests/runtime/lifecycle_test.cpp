@@ -129,8 +129,7 @@ TEST(Waking, AMillionSubmissionsTimedAroundParkingAllRun) {
       const Place place = task % 2 == 0 ? Place() : only_node(topology.nodes().back().number);
       ASSERT_TRUE(runtime.submit(nothing, {.place = place})->wait_for(patience));
       const auto gap = task % 64 == 0 ? 45us + random() % 20'000 * 1ns : random() % 5000 * 1ns;
-      for (const auto until = std::chrono::steady_clock::now() + gap; std::chrono::steady_clock::now() < until;) {
-      }
+      spin_for(gap);
     }
   }
 }

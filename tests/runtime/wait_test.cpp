@@ -236,7 +236,7 @@ TEST(Caller, RunUntilIdleOutlastsATaskOnAnotherThread) {
     while (!stop.stop_requested()) std::ignore = runtime.run_one();
   });
   for (int round = 1; round <= rounds(100'000); ++round) {
-    runtime.post([&] { std::this_thread::yield(), ++done; }).value();
+    runtime.post([&] { spin_for(1us), ++done; }).value();
     runtime.run_until_idle();
     ASSERT_EQ(done, round);
   }

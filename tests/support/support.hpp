@@ -113,6 +113,12 @@ bool eventually(Condition holds) {
   return true;
 }
 
+/// Keeps the core, where a yield would give a busy neighbour a whole time slice.
+inline void spin_for(std::chrono::nanoseconds span) {
+  for (const auto until = std::chrono::steady_clock::now() + span; std::chrono::steady_clock::now() < until;) {
+  }
+}
+
 MATCHER_P2(is_error, code, text, "") { return arg.code() == code && testing::Matches(HasSubstr(text))(arg.what()); }
 
 /// Matches a callable that throws `std::system_error` with this code, and with `text` in its message.
