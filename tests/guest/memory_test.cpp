@@ -2,6 +2,7 @@
 #include "support/blocks.hpp"
 #include "support/denying.hpp"
 #include "support/guest.hpp"
+#include "support/idle_nodes.hpp"
 
 #include "core/core.hpp"
 
@@ -108,11 +109,11 @@ TEST_F(GuestMemory, NearFindsPlacedMemoryWithoutAskingTheKernel) {
   const NodeArray<char> array(runtime, 16 * mib, Spread::interleaved());
   denying({SCMP_SYS(mincore), SCMP_SYS(get_mempolicy), SCMP_SYS(move_pages)}, [&] {
     for (std::size_t index = 0; index < array.size(); index += mib) {
-      EXPECT_EQ(runtime.run(kernel_node, {.place = near(&array[index])}), array.node_of(index));
+      EXPECT_EQ(run_on_idle_nodes(runtime, kernel_node, near(&array[index])), array.node_of(index));
     }
     for (const unsigned node : nodes) {
       const std::pmr::vector<int> numbers(10, runtime.memory(node));
-      EXPECT_EQ(runtime.run(kernel_node, {.place = near(numbers.data())}), node);
+      EXPECT_EQ(run_on_idle_nodes(runtime, kernel_node, near(numbers.data())), node);
     }
   });
 }
@@ -127,7 +128,7 @@ TEST_F(GuestMemory, NearFindsTheCachedPagesOfAMappedFile) {
   const std::size_t bytes = nodes.size() * part.size();
   auto* mapped = static_cast<char*>(mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file, 0));
   for (std::size_t index = 0; index < nodes.size(); ++index) {
-    EXPECT_EQ(runtime.run(kernel_node, {.place = near(mapped + index * part.size() + mib + 7)}), nodes[index]);
+    EXPECT_EQ(run_on_idle_nodes(runtime, kernel_node, near(mapped + index * part.size() + mib + 7)), nodes[index]);
   }
   munmap(mapped, bytes);
   close(file);

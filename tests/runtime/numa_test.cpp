@@ -1,4 +1,5 @@
 // Several nodes, on synthetic machines.
+#include "support/idle_nodes.hpp"
 #include "support/numa_scenarios.hpp"
 
 namespace anear::test {
@@ -20,7 +21,7 @@ TEST_P(Nodes, StealingIsLocalFirst) { machine.stealing_is_local_first(); }
 TEST(Place, APreferredNodeWithAWorkerToSpareKeepsItsTask) {
   Runtime runtime(on_machine("node:4 pu:2"));
   for (unsigned round = 0; round < 400; ++round) {
-    ASSERT_EQ(runtime.run(this_task::node, {.place = prefer_node(round % 4)}), round % 4);
+    ASSERT_EQ(run_on_idle_nodes(runtime, this_task::node, prefer_node(round % 4)), round % 4);
   }
 }
 
