@@ -26,6 +26,23 @@ TEST_P(Together, ForkAndJoinToAnyDepth) {
   EXPECT_EQ(runtime.run([] { return depth_of_comb(20'000); }), 20'000);
 }
 
+TEST_P(Together, ACallableMayReturnThemAsItWouldATask) {
+  EXPECT_EQ(runtime.run([] { return when_all(value_of(1), after_sleeping(1ms, 2)); }), std::tuple(1, 2));
+
+  std::atomic<int> count = 0;
+  const auto part = [&]() -> Task<> {
+    co_await yield();
+    ++count;
+  };
+  const auto both = [&] { return when_all(part(), part()); };
+  static_assert(!fits_inline<decltype(both)>);
+  runtime.post(both).value();
+  const Future<void> submitted = runtime.submit(both).value();
+  EXPECT_TRUE(runtime.run([&] { return runtime.call(both); }));
+  EXPECT_TRUE(runtime.wait_idle(patience));
+  EXPECT_EQ(count, 6);
+}
+
 TEST_P(Together, ARangeKeepsItsOrder) {
   const auto body = []() -> Task<std::vector<int>> {
     std::vector<Task<int>> tasks;

@@ -38,7 +38,7 @@ Task<AwaitedValue<Held>> await_held(Held awaitable) {  // NOLINT(performance-unn
 
 template <Awaitable A>
 Task<AwaitedValue<A>> as_task(A&& awaitable) {
-  if constexpr (is_coroutine<std::remove_cvref_t<A>>) {
+  if constexpr (std::same_as<std::remove_cvref_t<A>, Task<AwaitedValue<A>>>) {
     TaskAccess::require_valid(awaitable);
     return std::move(awaitable);  // NOLINT(bugprone-move-forwarding-reference): an await uses it up
   } else {
@@ -66,6 +66,13 @@ class [[nodiscard]] All {
 };
 
 namespace detail {
+
+template <typename First, typename... Rest>
+inline constexpr bool is_coroutine<All<First, Rest...>> = true;
+template <typename First, typename... Rest>
+struct Eventual<All<First, Rest...>> {
+  using Type = All<First, Rest...>::Value;
+};
 
 template <typename First, typename... Rest>
 struct Await<All<First, Rest...>> {
