@@ -127,6 +127,23 @@ TEST_F(BlockedNode, OutwaitsACoroutineUntilItsDeadline) {
   EXPECT_EQ(block_on([&] { return gate.acquire(); }, nothing, 200ms), Errc::deadline_expired);
 }
 
+TEST_F(BlockedNode, OutwaitsACoroutineThatIsWokenWhileItsWorkerIsBusy) {
+  const auto time_out_behind_a_nap = [&] {
+    runtime.post([] { std::this_thread::sleep_for(60ms); }, {.place = only_node(0)}).value();
+    return with_timeout(10ms, channel.receive());
+  };
+  EXPECT_FALSE(block_on(time_out_behind_a_nap, nothing));
+}
+
+TEST_F(BlockedNode, OutwaitsACoroutineThatHasABranchRunning) {
+  const auto release_slowly = [&]() -> Task<> {
+    co_await sleep_for(5ms);
+    std::this_thread::sleep_for(50ms);
+    gate.release();
+  };
+  EXPECT_FALSE(block_on([&] { return when_all(release_slowly(), gate.acquire()); }, nothing));
+}
+
 TEST_F(BlockedNode, GivesWayOnceATimeLimitHasPassedAShieldBy) {
   EXPECT_EQ(block_on([&] { return with_timeout(5ms, shield(gate.acquire())); }, [&] { gate.release(); }),
             Errc::would_deadlock);

@@ -71,9 +71,7 @@ class Channel {
 
    private:
     const char* subject() noexcept override { return "a channel"; }
-    detail::Outlook outlook(const detail::Inspection& inspection) noexcept override {
-      return held_up_if_lasting(inspection);
-    }
+    detail::Outlook outlook() noexcept override { return held_up_until_woken(); }
 
     bool enlist() override {
       detail::Wakes wakes;

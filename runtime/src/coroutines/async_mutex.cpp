@@ -12,9 +12,7 @@ class AsyncSemaphore::Waiter final : public detail::Suspension {
 
  private:
   const char* subject() noexcept override { return "a mutex or a semaphore"; }
-  detail::Outlook outlook(const detail::Inspection& inspection) noexcept override {
-    return held_up_if_lasting(inspection);
-  }
+  detail::Outlook outlook() noexcept override { return held_up_until_woken(); }
 
   bool enlist() override {
     const std::lock_guard lock(owner_.mutex_);

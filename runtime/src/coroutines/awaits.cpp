@@ -16,9 +16,7 @@ class Sleep final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a timer"; }
-  Outlook outlook(const Inspection& /*inspection*/) noexcept override {
-    return span_ == Nanos::max() ? Outlook::endless : Outlook::moving;
-  }
+  Outlook outlook() noexcept override { return span_ == Nanos::max() ? Outlook::endless : Outlook::moving; }
 
   bool enlist() override {
     Core& core = worker_.core;
@@ -74,9 +72,7 @@ class Ended final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a future"; }
-  Outlook outlook(const Inspection& inspection) noexcept override {
-    return task_.completion.ended() ? Outlook::moving : held_up_if_lasting(inspection);
-  }
+  Outlook outlook() noexcept override { return task_.completion.ended() ? Outlook::moving : held_up_until_woken(); }
 
   bool enlist() override {
     if (!task_.completion.hide_observers()) return false;

@@ -44,13 +44,13 @@ const char* StopScope::subject_of_wait() noexcept {
   return nullptr;
 }
 
-Outlook StopScope::outlook_of_wait(const Inspection& inspection) noexcept {
+Outlook StopScope::outlook_of_wait() noexcept {
   const std::lock_guard lock(mutex);
   if (listeners.first() == nullptr) return Outlook::moving;
   if (has_time_limit.load(relaxed) && reason.load(relaxed) == no_reason) return Outlook::moving;
   Outlook best = Outlook::endless;
   for (Ring* link = &listeners.following(); link != &listeners; link = &link->following()) {
-    best = std::max(best, static_cast<Listener*>(link)->outlook(inspection));
+    best = std::max(best, static_cast<Listener*>(link)->outlook());
   }
   return best;
 }
@@ -104,11 +104,6 @@ void Suspension::end() {
   if (was_cut_short_ && stop_reason_ != no_reason) throw Stopped(stop_reason_);
 }
 
-Outlook Suspension::held_up_if_lasting(const Inspection& inspection) noexcept {
-  first_inspected_ = std::min(first_inspected_, inspection.now);
-  return first_inspected_ <= inspection.long_ago ? Outlook::held_up : Outlook::moving;
-}
-
 void Suspension::interrupt(Errc reason) noexcept {
   if (stop_reason_ == no_reason && reason != no_reason) stop_reason_ = reason;
   if (std::exchange(is_interrupted_, true) || !withdraw()) return;
@@ -126,8 +121,15 @@ void Suspension::abandon() noexcept {
   }
 }
 
-void Suspension::wake() noexcept { queue_strand(*this, Worker::Notice::at_once); }
-void Suspension::wake_quietly() noexcept { queue_strand(*this, Worker::Notice::before_next_job); }
+void Suspension::wake() noexcept {
+  is_woken_.store(true, relaxed);
+  queue_strand(*this, Worker::Notice::at_once);
+}
+
+void Suspension::wake_quietly() noexcept {
+  is_woken_.store(true, relaxed);
+  queue_strand(*this, Worker::Notice::before_next_job);
+}
 
 TimeLimit::TimeLimit(StopScope& limited, Duration span) noexcept : scope(limited) {
   const Core& core = Worker::current()->core;

@@ -92,10 +92,7 @@ class Patience {
     return has_passed(first_look_) || (simulated_ != nullptr && simulated_->now() >= simulated_end_);
   }
   [[nodiscard]] WaitLimit next_look() const noexcept { return has_run_out() ? limit_after(span_) : first_look_; }
-  [[nodiscard]] bool finds_held_up(StopScope& awaits) const noexcept {
-    const WaitLimit now = std::chrono::steady_clock::now();
-    return awaits.outlook_of_wait({now, now - span_}) == Outlook::held_up;
-  }
+  [[nodiscard]] bool finds_held_up(CoroutineState& coroutine) const noexcept { return coroutine.is_held_up_for(span_); }
 
  private:
   Nanos span_;
@@ -115,7 +112,7 @@ Waited wait_for_queued(Worker& worker, TaskRecord& task, WaitLimit limit, bool o
   std::optional<Patience> patience;
   if (task.type->is_coroutine && !ends_by_itself) patience.emplace(core);
   for (bool in_time = true; in_time && !task.completion.ended() && !here.run();) {
-    const bool is_suspect = patience && patience->finds_held_up(task.extras()->coroutine->scope);
+    const bool is_suspect = patience && patience->finds_held_up(*task.extras()->coroutine);
     const std::uint32_t prepared = task.completion.prepare_to_sleep();
     BlockedWorkers::Wait wait{.worker = worker,
                               .task = task,

@@ -59,7 +59,9 @@ void Worker::leave_slice(TaskRecord& task) noexcept {
   // Once it has left, another worker may end the task, and the runtime be idle.
   tally.counted_elsewhere.bump();
   tally.slices_ended.bump();
-  if (task.extras()->coroutine->stays.leave()) {
+  CoroutineState& coroutine = *task.extras()->coroutine;
+  coroutine.held_up_since.store(no_limit, relaxed);
+  if (coroutine.stays.leave()) {
     tally.started.bump();
     end_coroutine(task);
   }

@@ -27,6 +27,9 @@ class Countdown {
     return false;
   }
 
+  /// For an onlooker, who then sees what those that have left did.
+  [[nodiscard]] bool has_one_left() const noexcept { return left_.load(acquire) == 1; }  // pairs with the subtractions
+
  private:
   Atomic<std::size_t> left_;
 };

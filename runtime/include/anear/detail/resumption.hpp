@@ -16,14 +16,8 @@ namespace anear::detail {
 
 struct TaskRecord;
 
-/// How an await stands, from the least hopeful on. One is `held_up` once it has long needed another task.
+/// How an await stands, from the least hopeful on. One is `held_up` while it needs another task.
 enum class Outlook : std::uint8_t { endless, held_up, moving };
-
-/// A blocked worker's look at the coroutine that it waits for.
-struct Inspection {
-  WaitLimit now;
-  WaitLimit long_ago;
-};
 
 /// Something in a `StopScope`.
 class ANEAR_API Listener : public Ring {
@@ -33,7 +27,7 @@ class ANEAR_API Listener : public Ring {
   /// What it waits for, such as "a timer", or null. Under the same lock.
   [[nodiscard]] virtual const char* subject() noexcept = 0;
   /// Under the same lock.
-  [[nodiscard]] virtual Outlook outlook(const Inspection& /*inspection*/) noexcept { return Outlook::moving; }
+  [[nodiscard]] virtual Outlook outlook() noexcept { return Outlook::moving; }
 
  protected:
   ~Listener() = default;
@@ -49,7 +43,7 @@ struct ANEAR_API StopScope {
   /// That of its oldest await, or null.
   [[nodiscard]] const char* subject_of_wait() noexcept;
   /// That of its most hopeful await.
-  [[nodiscard]] Outlook outlook_of_wait(const Inspection& inspection) noexcept;
+  [[nodiscard]] Outlook outlook_of_wait() noexcept;
 
   TaskRecord& task;
   const bool hears_task;

@@ -42,7 +42,9 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
   /// For what could not be withdrawn at once, before it is woken.
   void note_cut_short() noexcept { was_cut_short_ = true; }
   /// The outlook of what only another task may be able to end.
-  Outlook held_up_if_lasting(const Inspection& inspection) noexcept;
+  [[nodiscard]] Outlook held_up_until_woken() const noexcept {
+    return is_woken_.load(relaxed) ? Outlook::moving : Outlook::held_up;
+  }
 
  private:
   /// False if there is nothing to wait for.
@@ -52,8 +54,8 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
 
   void interrupt(Errc reason) noexcept override;
 
-  WaitLimit first_inspected_ = no_limit;
   Errc stop_reason_{};
+  Atomic<bool> is_woken_{false};  // only a label: it listens until a worker resumes it
   bool is_deaf_ = false;
   bool is_listening_ = false;
   bool is_interrupted_ = false;
@@ -141,7 +143,7 @@ class ANEAR_API InnerScope final : public StopScope, private Listener {
     if (kind_ == Kind::nested) stop(why);
   }
   const char* subject() noexcept override { return subject_of_wait(); }
-  Outlook outlook(const Inspection& inspection) noexcept override { return outlook_of_wait(inspection); }
+  Outlook outlook() noexcept override { return outlook_of_wait(); }
 
   StopScope& outer_;
   const Kind kind_;
