@@ -347,5 +347,28 @@ TEST(CoroutineBehindABusyWorker, IsResumedByAnother) {
   }
 }
 
+/// Only its type is used.
+template <typename Returned>
+struct Returning {
+  Returned operator()(auto&&... arguments) const;
+};
+
+template <typename F>
+constexpr std::array takers_of{requires(F body){parallel_for(0, 1, body);
+}  // namespace
+, requires(F body, NodeArray<int> array) { parallel_for(array, body); }, requires(F body) { scope(body); },
+    requires(F observer, Future<void> future) { future.on_done(observer); },
+};  // namespace anear::test
+
+TEST(ACoroutineThatWouldNeverRun, DoesNotCompile) {
+  EXPECT_THAT(takers_of<Returning<int>>, testing::Each(true));
+  EXPECT_THAT(takers_of<Returning<Task<>>>, testing::Each(false));
+  EXPECT_THAT(takers_of<Returning<Task<int>&>>, testing::Each(false));
+  EXPECT_THAT((takers_of<Returning<All<void, int>>>), testing::Each(false));
+
+  static_assert(TaskCallable<Returning<Task<>>> && TaskCallable<Returning<int&>>);
+  static_assert(!TaskCallable<Returning<Task<>&&>> && !TaskCallable<Returning<const Task<>>>);
+}
+
 }  // namespace
 }  // namespace anear::test

@@ -1,6 +1,7 @@
 // A task that can wait without holding a worker.
 #pragma once
 
+#include <anear/detail/eager.hpp>
 #include <anear/detail/task_promise.hpp>
 #include <anear/time.hpp>
 
@@ -118,8 +119,6 @@ struct Await<Task<T>> {
   }
 };
 
-template <typename T>
-inline constexpr bool is_coroutine = false;
 template <typename T>
 inline constexpr bool is_coroutine<Task<T>> = true;
 

@@ -5,6 +5,7 @@
 // jobs that descend from it, which makes it safe to hold a lock across one.
 #pragma once
 
+#include <anear/detail/eager.hpp>
 #include <anear/detail/fork.hpp>
 
 #include <concepts>
@@ -36,7 +37,7 @@ class Scope;
 
 /// Runs `body`, and returns when it and everything spawned on its `Scope` have ended. If any throws, the others still
 /// run, and the first exception is rethrown.
-template <std::invocable<Scope&> Body>
+template <detail::ReturnsNoCoroutine<Scope&> Body>
 void scope(Body&& body);
 
 /// Alive until its `scope` returns. The body and all its descendants may use it at once.
@@ -63,14 +64,14 @@ class Scope {
   }
 
  private:
-  template <std::invocable<Scope&> Body>
+  template <detail::ReturnsNoCoroutine<Scope&> Body>
   friend void scope(Body&& body);
   explicit Scope(detail::ForkContext& context) : state_(context) {}
 
   detail::ScopeState state_;
 };
 
-template <std::invocable<Scope&> Body>
+template <detail::ReturnsNoCoroutine<Scope&> Body>
 void scope(Body&& body) {
   Scope children(detail::context_for("scope"));
   try {

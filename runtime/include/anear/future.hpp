@@ -84,7 +84,8 @@ class Future {
   /// Calls `observer(code)` exactly once, with an empty code if the task completed. It runs on the thread that ends the
   /// task, or here if that has happened, and must not block. What it throws goes to `on_error`.
   template <typename F>
-    requires std::invocable<std::decay_t<F>&, std::error_code> && std::constructible_from<std::decay_t<F>, F>
+    requires detail::ReturnsNoCoroutine<std::decay_t<F>&, std::error_code> &&
+             std::constructible_from<std::decay_t<F>, F>
   void on_done(F&& observer) {
     detail::observe(task(), std::forward<F>(observer));
   }

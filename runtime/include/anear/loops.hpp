@@ -5,6 +5,7 @@
 // the loop throws once the started ones have ended. As with `join`, it is safe to hold a lock across a loop.
 #pragma once
 
+#include <anear/detail/eager.hpp>
 #include <anear/detail/loop.hpp>
 
 #include <concepts>
@@ -22,9 +23,9 @@ struct LoopOptions {
 template <typename T>
 concept LoopIndex = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(std::uint64_t);
 
-/// Takes one index, or else the first and the end of a chunk.
+/// Takes one index, or else the first and the end of a chunk. It is no coroutine: `when_all` runs those.
 template <typename F, typename Index>
-concept RangeBody = std::invocable<F&, Index> || std::invocable<F&, Index, Index>;
+concept RangeBody = detail::ReturnsNoCoroutine<F&, Index> || detail::ReturnsNoCoroutine<F&, Index, Index>;
 
 template <typename F, typename T>
 concept Combiner = std::copy_constructible<T> && std::movable<T> && std::is_invocable_r_v<T, F&, T, T>;
@@ -89,7 +90,7 @@ template <LoopIndex First, LoopIndex Last, typename T, RangeBody<std::common_typ
 
 /// Calls `body(morsel)` for morsels that cover the array. A node's workers take its morsels first, and then help
 /// others.
-template <typename Array, std::invocable<Morsel<Array>> Body>
+template <typename Array, detail::ReturnsNoCoroutine<Morsel<Array>> Body>
 void parallel_for(Array& array, Body&& body, const LoopOptions& options = {}) {
   const auto run = [all = Morsel<Array>(array), &body](detail::Chunk chunk) {
     static_cast<void>(std::invoke(body, all.subspan(chunk.begin, chunk.size())));

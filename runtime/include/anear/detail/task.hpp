@@ -168,10 +168,12 @@ inline constexpr bool is_type_erased<std::reference_wrapper<F>> = std::is_functi
 template <typename F>
 concept TakesToken = !std::invocable<F&> && std::invocable<F&, std::stop_token>;
 template <typename F>
-concept Runnable = std::invocable<F&> || TakesToken<F>;
-template <typename F>
 using ReturnOf =
     std::conditional_t<TakesToken<F>, std::invoke_result<F&, std::stop_token>, std::invoke_result<F&>>::type;
+/// A coroutine that is returned as a reference or as const cannot be taken over, and would never run.
+template <typename F>
+concept Runnable = (std::invocable<F&> || TakesToken<F>) &&
+                   (is_coroutine<ReturnOf<F>> || !is_coroutine<std::remove_cvref_t<ReturnOf<F>>>);
 
 ANEAR_API std::stop_token token_of(const TaskRecord& task) noexcept;
 ANEAR_API void note_callable_gone(TaskRecord& deferred) noexcept;
