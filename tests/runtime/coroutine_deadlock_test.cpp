@@ -96,6 +96,12 @@ class BlockedNode : public testing::Test {
     return waiter.get();
   }
 
+  /// From when the caller leaves its worker.
+  void keep_node_0_busy() {
+    const auto nap = [] { std::this_thread::sleep_for(60ms); };
+    runtime.post(nap, {.priority = Priority::critical, .place = only_node(0)}).value();
+  }
+
   AsyncSemaphore gate{0};
   Channel<int> channel{1};
   Runtime runtime{
@@ -129,7 +135,7 @@ TEST_F(BlockedNode, OutwaitsACoroutineUntilItsDeadline) {
 
 TEST_F(BlockedNode, OutwaitsACoroutineThatIsWokenWhileItsWorkerIsBusy) {
   const auto time_out_behind_a_nap = [&] {
-    runtime.post([] { std::this_thread::sleep_for(60ms); }, {.place = only_node(0)}).value();
+    keep_node_0_busy();
     return with_timeout(10ms, channel.receive());
   };
   EXPECT_FALSE(block_on(time_out_behind_a_nap, nothing));
@@ -142,6 +148,37 @@ TEST_F(BlockedNode, OutwaitsACoroutineThatHasABranchRunning) {
     gate.release();
   };
   EXPECT_FALSE(block_on([&] { return when_all(release_slowly(), gate.acquire()); }, nothing));
+}
+
+TEST_F(BlockedNode, OutwaitsABranchWhoseEndlessSleepIsCutShortWhileItsWorkerIsBusy) {
+  std::stop_source alarm;
+  const auto release_when_woken = [&]() -> Task<> {
+    co_await sleep_for(Duration::forever(), alarm.get_token());
+    gate.release();
+  };
+  const auto wake_behind_a_nap = [&]() -> Task<> {
+    keep_node_0_busy();
+    alarm.request_stop();
+    co_return;
+  };
+  EXPECT_FALSE(block_on([&] { return when_all(gate.acquire(), release_when_woken(), wake_behind_a_nap()); }, nothing));
+}
+
+TEST_F(BlockedNode, OutwaitsABranchThatHasYieldedToALongTask) {
+  const auto release_after_a_turn = [&]() -> Task<> {
+    keep_node_0_busy();
+    co_await yield();
+    gate.release();
+  };
+  EXPECT_FALSE(block_on([&] { return when_all(gate.acquire(), release_after_a_turn()); }, nothing));
+}
+
+TEST_F(BlockedNode, GivesWayToACoroutineThatHasYieldedBefore) {
+  const auto yield_and_acquire = [&]() -> Task<> {
+    co_await yield();
+    co_await gate.acquire();
+  };
+  EXPECT_EQ(block_on(yield_and_acquire, [&] { gate.release(); }), Errc::would_deadlock);
 }
 
 TEST_F(BlockedNode, GivesWayOnceATimeLimitHasPassedAShieldBy) {

@@ -16,7 +16,9 @@ class Sleep final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a timer"; }
-  Outlook outlook() noexcept override { return span_ == Nanos::max() ? Outlook::endless : Outlook::moving; }
+  Outlook outlook() noexcept override {
+    return span_ == Nanos::max() ? until_woken(Outlook::endless) : Outlook::moving;
+  }
 
   bool enlist() override {
     Core& core = worker_.core;
@@ -72,7 +74,9 @@ class Ended final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a future"; }
-  Outlook outlook() noexcept override { return task_.completion.ended() ? Outlook::moving : held_up_until_woken(); }
+  Outlook outlook() noexcept override {
+    return task_.completion.ended() ? Outlook::moving : until_woken(Outlook::held_up);
+  }
 
   bool enlist() override {
     if (!task_.completion.hide_observers()) return false;

@@ -14,6 +14,7 @@ struct CoroutineState {
   [[nodiscard]] bool is_held_up_for(Nanos span) noexcept {
     // In this order: a slice that took an await out of the scope either still stays, or has cleared the time.
     if (scope.outlook_of_wait() != Outlook::held_up || !stays.has_one_left()) return false;
+    if (deaf_awaits.load(relaxed) != 0) return false;
     const WaitLimit now = std::chrono::steady_clock::now();
     WaitLimit since = no_limit;
     return !held_up_since.compare_exchange_strong(since, now, relaxed) && now - since >= span;
@@ -23,6 +24,7 @@ struct CoroutineState {
   Task<> root;
   /// Its slices, and one more until the root has ended. The last to leave ends the task, so no worker is still in it.
   Countdown stays{2};
+  Atomic<int> deaf_awaits{0};                 ///< these are in no scope, and end by themselves. `stays` publishes it
   Atomic<WaitLimit> held_up_since{no_limit};  ///< each slice clears it before it leaves `stays`, which publishes that
   TimePoint started;                          ///< if it is a sample
 };

@@ -77,7 +77,9 @@ void Suspension::begin(std::coroutine_handle<> waiter) {
   handle = waiter;
   if (is_deaf_) {
     throw_if_stopped(*scope);
+    CoroutineState& coroutine = *scope->task.extras()->coroutine;  // it outlasts this slice, as this object may not
     if (!enlist()) current_context->up_next = waiter;
+    coroutine.deaf_awaits.fetch_add(1, relaxed);
     return;
   }
   const std::lock_guard lock(scope->mutex);
@@ -97,6 +99,7 @@ void Suspension::begin(std::coroutine_handle<> waiter) {
 }
 
 void Suspension::end() {
+  if (is_deaf_) scope->task.extras()->coroutine->deaf_awaits.fetch_sub(1, relaxed);
   if (is_listening_) {
     const std::lock_guard lock(scope->mutex);
     unlink();

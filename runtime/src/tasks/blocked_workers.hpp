@@ -26,7 +26,7 @@ class BlockedWorkers {
     bool may_run_in_place;  ///< once the runtime resumes
     const Extras* lender;   ///< the task that could lend it a permit, or null
     bool may_fail;
-    bool is_suspect = false;  ///< its task is a coroutine that is `held_up`
+    bool is_suspect = false;  ///< its task is a coroutine that has been held up for a while
     bool gives_way = false;   ///< read it after `leave`: the wait must fail, to break a cycle
     bool stuck = false;
     bool asked = false;

@@ -27,7 +27,7 @@ class Countdown {
     return false;
   }
 
-  /// For an onlooker, who then sees what those that have left did.
+  /// For an onlooker, who then sees what those did that have left without a `take_over`.
   [[nodiscard]] bool has_one_left() const noexcept { return left_.load(acquire) == 1; }  // pairs with the subtractions
 
  private:

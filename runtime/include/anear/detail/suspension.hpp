@@ -41,9 +41,8 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
 
   /// For what could not be withdrawn at once, before it is woken.
   void note_cut_short() noexcept { was_cut_short_ = true; }
-  /// The outlook of what only another task may be able to end.
-  [[nodiscard]] Outlook held_up_until_woken() const noexcept {
-    return is_woken_.load(relaxed) ? Outlook::moving : Outlook::held_up;
+  [[nodiscard]] Outlook until_woken(Outlook outlook) const noexcept {
+    return is_woken_.load(relaxed) ? Outlook::moving : outlook;
   }
 
  private:
@@ -55,7 +54,7 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
   void interrupt(Errc reason) noexcept override;
 
   Errc stop_reason_{};
-  Atomic<bool> is_woken_{false};  // only a label: it listens until a worker resumes it
+  Atomic<bool> is_woken_{false};  // only a label: the strand listens until a worker resumes it
   bool is_deaf_ = false;
   bool is_listening_ = false;
   bool is_interrupted_ = false;
