@@ -354,18 +354,28 @@ struct Returning {
 };
 
 template <typename F>
-constexpr std::array takers_of{requires(F body){parallel_for(0, 1, body);
-}  // namespace
-, requires(F body, NodeArray<int> array) { parallel_for(array, body); }, requires(F body) { scope(body); },
-    requires(F observer, Future<void> future) { future.on_done(observer); },
-};  // namespace anear::test
+concept LoopsOverIndexes = requires(F body) { parallel_for(0, 1, body); };
+template <typename F>
+concept LoopsOverMorsels = requires(F body, NodeArray<int> array) { parallel_for(array, body); };
+template <typename F>
+concept OpensAScope = requires(F body) { scope(body); };
+template <typename F>
+concept ObservesAFuture = requires(F observer, Future<void> future) { future.on_done(observer); };
+
+template <typename F>
+constexpr std::array uses_of{LoopsOverIndexes<F>, LoopsOverMorsels<F>, OpensAScope<F>, ObservesAFuture<F>};
 
 TEST(ACoroutineThatWouldNeverRun, DoesNotCompile) {
-  EXPECT_THAT(takers_of<Returning<int>>, testing::Each(true));
-  EXPECT_THAT(takers_of<Returning<Task<>>>, testing::Each(false));
-  EXPECT_THAT(takers_of<Returning<Task<int>&>>, testing::Each(false));
-  EXPECT_THAT((takers_of<Returning<All<void, int>>>), testing::Each(false));
+  EXPECT_THAT(uses_of<Returning<int>>, testing::Each(true));
+  EXPECT_THAT(uses_of<Returning<Task<>>>, testing::Each(false));
+  EXPECT_THAT(uses_of<Returning<Task<int>&>>, testing::Each(false));
+  EXPECT_THAT((uses_of<Returning<All<void, int>>>), testing::Each(false));
 
+  struct LazyForOneIndex {
+    Task<> operator()(int /*index*/) const { co_return; }
+    void operator()(int /*begin*/, int /*end*/) const {}
+  };
+  static_assert(!LoopsOverIndexes<LazyForOneIndex>);
   static_assert(TaskCallable<Returning<Task<>>> && TaskCallable<Returning<int&>>);
   static_assert(!TaskCallable<Returning<Task<>&&>> && !TaskCallable<Returning<const Task<>>>);
 }

@@ -25,7 +25,8 @@ concept LoopIndex = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= s
 
 /// Takes one index, or else the first and the end of a chunk. It is no coroutine: `when_all` runs those.
 template <typename F, typename Index>
-concept RangeBody = detail::ReturnsNoCoroutine<F&, Index> || detail::ReturnsNoCoroutine<F&, Index, Index>;
+concept RangeBody = detail::ReturnsNoCoroutine<F&, Index> ||
+                    (!std::invocable<F&, Index> && detail::ReturnsNoCoroutine<F&, Index, Index>);
 
 template <typename F, typename T>
 concept Combiner = std::copy_constructible<T> && std::movable<T> && std::is_invocable_r_v<T, F&, T, T>;
