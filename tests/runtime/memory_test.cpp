@@ -31,6 +31,17 @@ std::string flags_at(const void* address) {
   return {};
 }
 
+/// Sets how long new jemalloc arenas keep free pages by themselves, and gives the old time. -1 is forever.
+ssize_t exchange_decay_ms(ssize_t decay) {
+  using Control = int(const char*, void*, std::size_t*, void*, std::size_t);
+  ssize_t old = 0;
+  std::size_t size = sizeof old;
+  if (auto* control = reinterpret_cast<Control*>(dlsym(RTLD_DEFAULT, "mallctl"))) {
+    EXPECT_EQ(control("arenas.dirty_decay_ms", &old, &size, &decay, sizeof decay), 0);
+  }
+  return old;
+}
+
 TEST(Memory, UsesJemallocIfTheProgramHasIt) {
   EXPECT_EQ(Runtime().status().jemalloc, dlsym(RTLD_DEFAULT, "mallctl") != nullptr);
 }
@@ -127,8 +138,10 @@ TEST(Memory, GoesBackToTheKernelWhenIdleAndKeepsWhatIsInUse) {
 }
 
 TEST(Memory, IsTrimmedOnRequestWithoutThreads) {
+  const ssize_t usual_decay = exchange_decay_ms(-1);
   Runtime runtime({.execution = Execution::caller});
   runtime.run([] { Blocks(this_task::memory()).add(64, 200'000); });
+  exchange_decay_ms(usual_decay);
   EXPECT_GT(first_memory(runtime)->bytes_resident(), 10 * mib);
   first_memory(runtime)->trim();
   EXPECT_LT(first_memory(runtime)->bytes_resident(), bookkeeping);
