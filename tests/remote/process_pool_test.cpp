@@ -25,6 +25,11 @@ char state_of_process(pid_t id) {
 /// An orphan is init's to reap.
 bool has_died(pid_t id) { return state_of_process(id) == '\0' || state_of_process(id) == 'Z'; }
 
+bool all_threads_sleep(pid_t id) {
+  const auto sleeps = [](const auto& thread) { return state_of_process(std::stoi(thread.path().filename())) == 'S'; };
+  return std::ranges::all_of(std::filesystem::directory_iterator("/proc/" + std::to_string(id) + "/task"), sleeps);
+}
+
 /// What the handler "hang" writes.
 std::pair<pid_t, pid_t> await_hanging(const std::filesystem::path& file) {
   EXPECT_TRUE(eventually([&] { return std::filesystem::exists(file); }));
@@ -216,6 +221,21 @@ TEST_P(Processes, DieWithAHostThatIsKilled) {
     EXPECT_TRUE(eventually([&] { return state_of_process(ids.first) == 'S'; }));
     host.end(SIGKILL);
     EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); })) << job;
+  }
+}
+
+TEST_P(Processes, DieWithTheHostThoughTheyNeverServe) {
+  const std::vector<std::string> direct{ANEAR_REMOTE_HELPER, "laggard", note.string()};
+  const std::vector<std::string> by_script{"sh", "-c", R"("$0" laggard "$1"; exit)", ANEAR_REMOTE_HELPER,
+                                           note.string()};
+  for (std::vector<std::string> words : {direct, by_script}) {
+    words.insert(words.begin(), {ANEAR_REMOTE_HELPER, "wait"});
+    Child host(ANEAR_REMOTE_HELPER, words);
+    const std::pair<pid_t, pid_t> ids = await_hanging(note);
+    EXPECT_TRUE(eventually([&] { return all_threads_sleep(host.id()); })) << "the host is still in its spawn";
+    EXPECT_FALSE(has_died(ids.first) || has_died(ids.second));
+    host.end(SIGKILL);
+    EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); })) << words[2];
   }
 }
 

@@ -89,8 +89,8 @@ int anear::remote::serve(const Handlers& handlers) {
     return 2;
   }
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
-  fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
   detail::die_with(static_cast<pid_t>(std::strtol(parent, nullptr, 10)));
+  fcntl(wire::descriptor, F_SETFL, 0);  // the watchdog has taken over from `make_hangup_fatal`
   bool is_heard = detail::send_fully(wire::descriptor, wire::greeting);
   for (detail::Requests request; is_heard && request.next();) is_heard = detail::send_answer(request, handlers);
   // A pool that ends only stops sending. If the socket is closed the host has died, and `main` may outrun the watchdog.

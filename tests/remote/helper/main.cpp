@@ -1,7 +1,9 @@
 // The other end of the remote tests and benchmarks.
 //
 //     worker [FILE]   serves a pool, unless that file exists
+//     laggard FILE    hangs before it serves, deaf to every signal that it can block
 //     host JOB FILE   has a pool, and gives it that one job
+//     wait COMMAND    waits for a pool of that command to start
 //     server PORT     serves the queue q
 #include <anear/remote/process_pool.hpp>
 #include <anear/remote/redis.hpp>
@@ -75,12 +77,23 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   const std::vector<std::string> words(argv, argv + argc);
   if (words.at(1) == "worker")
     return argc > 2 && std::filesystem::exists(words[2]) ? 7 : anear::remote::serve(handlers());
+  if (words[1] == "laggard") {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    start_a_child(words.at(2));
+    hang();
+  }
 
   anear::Runtime runtime({.workers = 1, .pinning = anear::Pinning::none});
   if (words[1] == "host") {
     anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
     pool.submit(words.at(2), words.at(3))->wait();
     hang();
+  }
+  if (words[1] == "wait") {
+    const anear::remote::ProcessPool pool(runtime, {.command = {words.begin() + 2, words.end()}, .start_timeout = 1h});
+    return 1;
   }
   const anear::remote::RedisServer server(runtime,
                                           {.name = "q", .port = static_cast<std::uint16_t>(std::stoi(words.at(2)))},
