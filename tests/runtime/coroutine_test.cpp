@@ -358,12 +358,18 @@ concept LoopsOverIndexes = requires(F body) { parallel_for(0, 1, body); };
 template <typename F>
 concept LoopsOverMorsels = requires(F body, NodeArray<int> array) { parallel_for(array, body); };
 template <typename F>
+concept ReducesIndexes = requires(F map, Returning<int> combine) { parallel_reduce(0, 1, 0, map, combine); };
+template <typename F>
+concept ReducesMorsels =
+    requires(F map, Returning<int> combine, NodeArray<int> array) { parallel_reduce(array, 0, map, combine); };
+template <typename F>
 concept OpensAScope = requires(F body) { scope(body); };
 template <typename F>
 concept ObservesAFuture = requires(F observer, Future<void> future) { future.on_done(observer); };
 
 template <typename F>
-constexpr std::array uses_of{LoopsOverIndexes<F>, LoopsOverMorsels<F>, OpensAScope<F>, ObservesAFuture<F>};
+constexpr std::array uses_of{LoopsOverIndexes<F>, LoopsOverMorsels<F>, ReducesIndexes<F>,
+                             ReducesMorsels<F>,   OpensAScope<F>,      ObservesAFuture<F>};
 
 TEST(ACoroutineThatWouldNeverRun, DoesNotCompile) {
   EXPECT_THAT(uses_of<Returning<int>>, testing::Each(true));

@@ -100,7 +100,7 @@ void parallel_for(Array& array, Body&& body, const LoopOptions& options = {}) {
 }
 
 /// Combines `map(morsel)` in index order.
-template <typename Array, typename T, std::invocable<Morsel<Array>> Map, Combiner<T> Combine>
+template <typename Array, typename T, detail::ReturnsNoCoroutine<Morsel<Array>> Map, Combiner<T> Combine>
 [[nodiscard]] T parallel_reduce(Array& array, T identity, Map&& map, Combine&& combine,
                                 const LoopOptions& options = {}) {
   const auto extend = [all = Morsel<Array>(array), &map, &combine](T& total, detail::Chunk chunk) {
