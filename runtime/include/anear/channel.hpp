@@ -71,7 +71,7 @@ class Channel {
 
    private:
     const char* subject() noexcept override { return "a channel"; }
-    detail::Outlook outlook() noexcept override { return until_woken(detail::Outlook::held_up); }
+    detail::Outlook outlook_until_woken() noexcept override { return detail::Outlook::held_up; }
 
     bool enlist() override {
       detail::Wakes wakes;

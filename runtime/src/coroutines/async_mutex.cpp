@@ -12,7 +12,7 @@ class AsyncSemaphore::Waiter final : public detail::Suspension {
 
  private:
   const char* subject() noexcept override { return "a mutex or a semaphore"; }
-  detail::Outlook outlook() noexcept override { return until_woken(detail::Outlook::held_up); }
+  detail::Outlook outlook_until_woken() noexcept override { return detail::Outlook::held_up; }
 
   bool enlist() override {
     const std::lock_guard lock(owner_.mutex_);

@@ -16,9 +16,7 @@ class Sleep final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a timer"; }
-  Outlook outlook() noexcept override {
-    return span_ == Nanos::max() ? until_woken(Outlook::endless) : Outlook::moving;
-  }
+  Outlook outlook_until_woken() noexcept override { return span_ == Nanos::max() ? Outlook::endless : Outlook::moving; }
 
   bool enlist() override {
     Core& core = worker_.core;
@@ -74,8 +72,8 @@ class Ended final : public Suspension {
 
  private:
   const char* subject() noexcept override { return "a future"; }
-  Outlook outlook() noexcept override {
-    return task_.completion.ended() ? Outlook::moving : until_woken(Outlook::held_up);
+  Outlook outlook_until_woken() noexcept override {
+    return task_.completion.ended() ? Outlook::moving : Outlook::held_up;
   }
 
   bool enlist() override {

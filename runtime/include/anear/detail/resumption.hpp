@@ -27,7 +27,7 @@ class ANEAR_API Listener : public Ring {
   /// What it waits for, such as "a timer", or null. Under the same lock.
   [[nodiscard]] virtual const char* subject() noexcept = 0;
   /// Under the same lock.
-  [[nodiscard]] virtual Outlook outlook() noexcept { return Outlook::moving; }
+  [[nodiscard]] virtual Outlook outlook() noexcept = 0;
 
  protected:
   ~Listener() = default;

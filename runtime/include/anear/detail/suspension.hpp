@@ -41,17 +41,16 @@ class ANEAR_API Suspension : public Resumption, public HeapLinks<Suspension>, pr
 
   /// For what could not be withdrawn at once, before it is woken.
   void note_cut_short() noexcept { was_cut_short_ = true; }
-  [[nodiscard]] Outlook until_woken(Outlook outlook) const noexcept {
-    return is_woken_.load(relaxed) ? Outlook::moving : outlook;
-  }
 
  private:
   /// False if there is nothing to wait for.
   virtual bool enlist() = 0;
   /// True if it was still waiting, and nothing else will wake it now.
   virtual bool withdraw() noexcept = 0;
+  [[nodiscard]] virtual Outlook outlook_until_woken() noexcept { return Outlook::moving; }
 
   void interrupt(Errc reason) noexcept override;
+  Outlook outlook() noexcept final { return is_woken_.load(relaxed) ? Outlook::moving : outlook_until_woken(); }
 
   Errc stop_reason_{};
   Atomic<bool> is_woken_{false};  // only a label: the strand listens until a worker resumes it
