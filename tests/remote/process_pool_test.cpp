@@ -224,19 +224,30 @@ TEST_P(Processes, DieWithAHostThatIsKilled) {
   }
 }
 
-TEST_P(Processes, DieWithTheHostThoughTheyNeverServe) {
-  const std::vector<std::string> direct{ANEAR_REMOTE_HELPER, "laggard", note.string()};
-  const std::vector<std::string> by_script{"sh", "-c", R"("$0" laggard "$1"; exit)", ANEAR_REMOTE_HELPER,
-                                           note.string()};
-  for (std::vector<std::string> words : {direct, by_script}) {
-    words.insert(words.begin(), {ANEAR_REMOTE_HELPER, "wait"});
-    Child host(ANEAR_REMOTE_HELPER, words);
+TEST_P(Processes, DieWithTheHostThoughNoneOfThemServes) {
+  for (const char* script :
+       {R"(exec "$0" laggard "$1")", R"("$0" laggard "$1" 3>&-; exit)", R"("$0" worker; "$0" laggard "$1"; exit)"}) {
+    Child host(ANEAR_REMOTE_HELPER,
+               {ANEAR_REMOTE_HELPER, "end", "sh", "-c", script, ANEAR_REMOTE_HELPER, note.string()});
     const std::pair<pid_t, pid_t> ids = await_hanging(note);
-    EXPECT_TRUE(eventually([&] { return all_threads_sleep(host.id()); })) << "the host is still in its spawn";
-    EXPECT_FALSE(has_died(ids.first) || has_died(ids.second));
+    EXPECT_TRUE(eventually([&] { return all_threads_sleep(host.id()); })) << "the host is still starting it";
+    ASSERT_FALSE(has_died(ids.first) || has_died(ids.second));
     host.end(SIGKILL);
-    EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); })) << words[2];
+    if (eventually([&] { return has_died(ids.first) && has_died(ids.second); })) continue;
+    ADD_FAILURE() << "an orphan is left of " << script;
+    for (const pid_t orphan : {ids.first, ids.second}) kill(orphan, SIGKILL);
   }
+}
+
+TEST_P(Processes, DieWithAHostThatLeavesAForkBehind) {
+  const std::filesystem::path fork_note = folder.path() / "fork";
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", "hang", note.string(), fork_note.string()});
+  const pid_t fork = await_hanging(fork_note).second;
+  const std::pair<pid_t, pid_t> ids = await_hanging(note);
+  host.end(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); }));
+  ASSERT_FALSE(has_died(fork));
+  kill(fork, SIGKILL);
 }
 
 TEST_P(Processes, SurviveAStormOfCrashesAndCancellations) {

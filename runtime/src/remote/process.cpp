@@ -2,7 +2,6 @@
 
 #include "remote/wire.hpp"
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -55,31 +54,23 @@ pid_t spawn_worker(std::vector<std::string> command, int socket) {
   return id;
 }
 
-/// Any news on this end of a socket then kills the end's owner. Until `serve` turns that off the pool sends nothing, so
-/// the only news is that the host has died. It takes no help from the program, which may hang at any point.
-void make_hangup_fatal(int socket) {
-  if (fcntl(socket, F_SETSIG, SIGKILL) != 0 || fcntl(socket, F_SETFL, O_ASYNC) != 0)
-    throw std::system_error(os_error(), "fcntl");
-}
-
 }  // namespace
 
 Process::Process(const remote::ProcessOptions& options, unsigned home) : node(home) {
   auto [own, theirs] = io::Socket::pair().value();
   socket = std::move(own);
-  make_hangup_fatal(theirs.native_handle());
   id_ = spawn_worker(options.command, theirs.native_handle());
-  const auto check = [this](int result, const char* what) {
-    if (result == 0 || errno == ESRCH) return;  // it may have ended already
+  const auto check = [this](bool has_worked, const char* what) {
+    if (has_worked || errno == ESRCH) return;  // it may have ended already
     const std::error_code error = os_error();
     reap();
     throw std::system_error(error, what);
   };
-  check(fcntl(theirs.native_handle(), F_SETOWN, -id_), "fcntl");
+  check(lifeline_.tie(id_), "fcntl");
   watch_ = wire::watch_process(id_);
   if (options.memory_limit) {
     const rlimit limit{*options.memory_limit, *options.memory_limit};
-    check(prlimit(id_, RLIMIT_DATA, &limit, nullptr), "memory_limit");
+    check(prlimit(id_, RLIMIT_DATA, &limit, nullptr) == 0, "memory_limit");
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/descriptor.hpp"
+#include "remote/lifeline.hpp"
 
 #include <anear/async_mutex.hpp>
 #include <anear/io/socket.hpp>
@@ -47,6 +48,7 @@ class Process {
   Task<> report_death();
 
   pid_t id_ = 0;
+  Lifeline lifeline_;
   Owned watch_;
   mutable std::mutex mutex_;  // keeps a kill from following the reaping, when the id may be another's
   bool is_reaped_ = false;

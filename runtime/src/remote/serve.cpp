@@ -63,7 +63,7 @@ bool send_answer(const Requests& request, const remote::Handlers& handlers) {
   return send_fully(wire::descriptor, answer.bytes.insert(0, wire::bytes_of(header)));
 }
 
-/// Even a process whose handler hangs must not outlive its pool, and nor must what that has started.
+/// For where the `Lifeline` fails: the host has died before it tied that, or a fork of the host still holds it.
 void die_with(pid_t parent) {
   const auto watched = std::make_shared<Owned>(wire::watch_process(parent));
   const auto await_and_die = [watched] {
@@ -89,8 +89,8 @@ int anear::remote::serve(const Handlers& handlers) {
     return 2;
   }
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
+  fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
   detail::die_with(static_cast<pid_t>(std::strtol(parent, nullptr, 10)));
-  fcntl(wire::descriptor, F_SETFL, 0);  // the watchdog has taken over from `make_hangup_fatal`
   bool is_heard = detail::send_fully(wire::descriptor, wire::greeting);
   for (detail::Requests request; is_heard && request.next();) is_heard = detail::send_answer(request, handlers);
   // A pool that ends only stops sending. If the socket is closed the host has died, and `main` may outrun the watchdog.

@@ -1,7 +1,7 @@
 // What a pool and its processes say to each other, over a stream socket.
 //
 // A process starts with the greeting. Then each request is a header, a handler's name and a payload, and each answer is
-// a header and its bytes. The process must clear `O_ASYNC` on its end before it greets, or the first request kills it.
+// a header and its bytes.
 #pragma once
 
 #include "io/descriptor.hpp"

@@ -1,10 +1,10 @@
 // The other end of the remote tests and benchmarks.
 //
-//     worker [FILE]   serves a pool, unless that file exists
-//     laggard FILE    hangs before it serves, deaf to every signal that it can block
-//     host JOB FILE   has a pool, and gives it that one job
-//     wait COMMAND    waits for a pool of that command to start
-//     server PORT     serves the queue q
+//     worker [FILE]         serves a pool, unless that file exists
+//     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
+//     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it forks first
+//     end COMMAND           has a pool of that command, and tells its worker to exit
+//     server PORT           serves the queue q
 #include <anear/remote/process_pool.hpp>
 #include <anear/remote/redis.hpp>
 
@@ -88,12 +88,14 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   anear::Runtime runtime({.workers = 1, .pinning = anear::Pinning::none});
   if (words[1] == "host") {
     anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
+    if (argc > 4) start_a_child(words[4]);
     pool.submit(words.at(2), words.at(3))->wait();
     hang();
   }
-  if (words[1] == "wait") {
-    const anear::remote::ProcessPool pool(runtime, {.command = {words.begin() + 2, words.end()}, .start_timeout = 1h});
-    return 1;
+  if (words[1] == "end") {
+    anear::remote::ProcessPool pool(runtime, {.command = {words.begin() + 2, words.end()}, .start_timeout = 1h});
+    pool.submit("exit", "0")->wait();
+    hang();
   }
   const anear::remote::RedisServer server(runtime,
                                           {.name = "q", .port = static_cast<std::uint16_t>(std::stoi(words.at(2)))},
