@@ -31,29 +31,38 @@ double with_deadlines() {
 }
 
 /// Nanoseconds for each task of a chain on one worker, which so pays for the submission and for the run.
-double chain_cost(bool traced, std::string_view name) {
+double chain_cost(anear::Runtime& runtime, std::string_view name) {
+  constexpr std::size_t length = 50'000;  // several laps of the trace's ring
   struct Chain {
     void post() {
       if (left-- > 0) runtime.post([this] { post(); }, options).value();
     }
     anear::Runtime& runtime;
     anear::TaskOptions options;
-    std::size_t left = task_count;
+    std::size_t left = length;
   };
-  anear::Runtime runtime = lone_worker();
-  if (traced) runtime.start_trace();
   Chain chain{runtime, {.name = name}};
   const Clock::time_point start = Clock::now();
   chain.post();
   runtime.wait_idle().value();
-  return since<std::nano>(start) / task_count;
+  return since<std::nano>(start) / length;
+}
+
+/// Traced and plain chains take turns, since the host's speed drifts by more than their difference.
+double tracing_cost(std::string_view name) {
+  anear::Runtime runtime = lone_worker();
+  std::vector<double> differences(21);
+  for (double& difference : differences) {
+    runtime.start_trace();
+    const double traced = chain_cost(runtime, name);
+    runtime.stop_trace();
+    difference = traced - chain_cost(runtime, name);
+  }
+  return median(differences);
 }
 
 Row tracing_row(const char* title, std::string_view name) {
-  return {.name = title,
-          .unit = "ns",
-          .anear = [name] { return chain_cost(true, name) - chain_cost(false, name); },
-          .ceiling = 50};
+  return {.name = title, .unit = "ns", .anear = [name] { return tracing_cost(name); }, .ceiling = 50};
 }
 
 }  // namespace

@@ -135,15 +135,17 @@ double crowd_lateness() {
   std::vector<double> late(pending_timers);
   anear::Runtime runtime = lone_worker();
   const Pinned generator(cpus().generator);
-  std::minstd_rand random(1);
+  std::mt19937_64 random(1);
+  std::uniform_int_distribution<std::int64_t> spread(0, 4'000'000'000);
   const Clock::time_point first = Clock::now() + 3s;
   for (double& own : late) {
-    const Clock::time_point due = first + std::chrono::nanoseconds(random() % 2'000'000'000 * 2);
+    const Clock::time_point due = first + std::chrono::nanoseconds(spread(random));
     runtime.at(due, [&own, due] { own = since<std::micro>(due); }).value();
   }
   require(Clock::now() < first, "the first timers fell due before the last were set");
   runtime.at(first + 4s, [] {})->wait();
   runtime.shutdown().value();
+  require(runtime.stats().completed == pending_timers + 1, "a timer's task was not run");
   return quantile(late, 0.99);
 }
 
