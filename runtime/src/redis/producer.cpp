@@ -31,6 +31,12 @@ Errc ending_for(std::int64_t code) noexcept {
   return Errc::task_failed;
 }
 
+/// Of an entry in a stream, which is a time, a dash and a count.
+std::string id_after(std::string_view id) {
+  const std::size_t count_at = id.find('-') + 1;
+  return std::string(id.substr(0, count_at)) + std::to_string(std::stoull(std::string(id.substr(count_at))) + 1);
+}
+
 /// Those for which the script gives 1.
 std::vector<std::uint64_t> select_by(std::string_view script, Connection& redis, const std::vector<Receipt>& receipts) {
   std::vector<std::uint64_t> selected;
@@ -145,13 +151,12 @@ class Producer {
     const Reply streams = redis.call(read.add("STREAMS").add(key).add("0"));
     if (streams.size() == 0) return 0;
     const Value entries = streams[0][1];
-    Command remove{"XDEL", key};
     for (std::size_t at = 0; at < entries.size(); ++at) {
       const Value fields = entries[at][1];
       awaited_->end(static_cast<std::uint64_t>(fields[1].number()), ending_for(fields[3].number()), fields[5].text());
-      remove.add(entries[at][0].text());
     }
-    redis.call(remove);
+    // XDEL would search the stream for each.
+    if (entries.size() > 0) redis.call({"XTRIM", key, "MINID", id_after(entries[entries.size() - 1][0].text())});
     return entries.size();
   }
 

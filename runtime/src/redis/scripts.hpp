@@ -9,7 +9,9 @@ namespace anear::detail::redis::scripts {
 inline constexpr std::string_view prelude = R"lua(
 local call = redis.call
 local prefix = KEYS[1]:sub(1, -#'version' - 1)
-local function jobs(rank) return prefix .. 'jobs:' .. rank end
+-- Lua turns a number into text with printf, which costs as much as a command.
+local digits = {[0] = '0', '1', '2', '3'}
+local function jobs(rank) return prefix .. 'jobs:' .. (digits[rank] or rank) end
 
 local version = call('GET', KEYS[1])
 if not version then
@@ -119,7 +121,8 @@ local function trusts_leases()
 end
 
 local function read(rank, entry)
-  local job = {}
+  -- Made at its full size, since growing it is slow.
+  local job = {producer = false, job = false, deadline = false, handler = false, payload = false}
   for at = 1, #entry[2], 2 do job[entry[2][at]] = entry[2][at + 1] end
   job.payload = job.payload or call('HGET', prefix .. 'payloads', rank .. ':' .. entry[1])
   return job
