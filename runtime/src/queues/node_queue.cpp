@@ -57,10 +57,12 @@ void NodeQueue::push(TaskRecord& task) noexcept {
   const Key key = task.key();  // the task may be gone once it is in
   HeadKey& head = (task.bound() ? bound_ : movable_).head;
   while (!intake_.push(&task)) [[unlikely]] {
-    const Sorted make_room(*this);
+    make_room();
   }
   head.offer(key);
 }
+
+[[gnu::noinline]] void NodeQueue::make_room() noexcept { const Sorted drained(*this); }
 
 void NodeQueue::sort_intake() noexcept {
   const Key held = std::min({movable_.heap_key(), bound_.heap_key(), ready_.front_key()});
@@ -89,14 +91,15 @@ bool NodeQueue::drain_intake() noexcept {
     count = intake_.pop_into(batch);
     for (const TaskRecord* task : std::span(batch).first(count)) prefetch(*task, last_had_terms_);
     for (TaskRecord* task : std::span(batch).first(count)) {
+      const Key key = task->key();
       Lane& lane = task->bound() ? bound_ : movable_;
       if (lane.heap.size() >= heap_capacity_) [[unlikely]] {
         lane.heap.erase_if([](const Heap::Entry& entry) { return discard_if_husk(*entry.item); });
       }
-      lane.heap.push({task->key(), next_sequence_++, task});
-      lane.best_arrival = std::min(lane.best_arrival, task->key());
-      last_had_terms_ = task->has_terms();
+      lane.heap.push({key, next_sequence_++, task});
+      lane.best_arrival = std::min(lane.best_arrival, key);
     }
+    if (count > 0) last_had_terms_ = batch[count - 1]->has_terms();
   }
   return total > 0;
 }
@@ -108,7 +111,7 @@ NodeQueue::Heap* NodeQueue::best_heap(Reach reach) noexcept {
   return movable != nullptr ? &movable_.heap : nullptr;
 }
 
-TaskRecord* NodeQueue::take_locked(Reach reach, Key at_most) noexcept {
+[[gnu::noinline]] TaskRecord* NodeQueue::take_locked(Reach reach, Key at_most) noexcept {
   const Sorted sorted(*this);
   Heap* heap = best_heap(reach);
   const Key in_heap = heap != nullptr ? heap->top()->key : no_key;

@@ -115,6 +115,7 @@ class NodeQueue {
   }
 
   TaskRecord* take_locked(Reach reach, Key at_most) noexcept;
+  void make_room() noexcept;
   void sort_intake() noexcept;
   bool drain_intake() noexcept;
   Heap* best_heap(Reach reach) noexcept;

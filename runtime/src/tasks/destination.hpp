@@ -53,7 +53,7 @@ struct Destination : PlaceAccess {
     return *core.nodes[core.layout.queue_for_this_thread()];
   }
 
-  [[gnu::noinline]] void divert_to_blocking_threads(const Core& core) {
+  void divert_to_blocking_threads(const Core& core) {
     if (bound()) fail(Errc::invalid_option, "a blocking task has only_node, and its threads are unpinned: drop either");
     if (core.caller_driven()) return;
     placement = Placement::bound;

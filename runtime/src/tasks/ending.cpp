@@ -76,7 +76,7 @@ TaskRecord& make_stand_in(void* slot, Form form) noexcept {
   return entry;
 }
 
-TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker, Key than) noexcept {
+[[gnu::noinline]] TaskRecord* redeem_stand_in(Core& core, TaskRecord& entry, const Node& taker, Key than) noexcept {
   if (entry.form == Form::turn) return Line::of(entry).serve(core, entry, taker, than);
   TaskRecord& task = *entry.storage.get<TaskRecord*>();
   free_slot(&entry);

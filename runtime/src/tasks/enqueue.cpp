@@ -6,7 +6,7 @@
 
 namespace anear::detail {
 
-void enqueue(Core& core, TaskRecord& task) noexcept {
+[[gnu::flatten]] void enqueue(Core& core, TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   if (task.has_terms()) {
     if (task.form == Form::deferred) [[unlikely]] {

@@ -53,7 +53,16 @@ class Submission {
         home_(firing != nullptr && !place_.home->blocking ? firing->home : *place_.home),
         priority_(options.priority) {}
 
-  Admitted admit() {
+  /// Most tasks have no options and find room. The others go on in a copy, so that this one can stay in registers.
+  Admitted admit_quickly() {
+    if (closed() || needs_extras() || needs_terms()) return Submission(*this).admit();
+    if (take_credit() != no_reason || closed() || needs_stamp()) [[unlikely]] {
+      return Submission(*this).finish_admission();
+    }
+    return {&make_bare_record(), {}};
+  }
+
+  [[gnu::noinline, gnu::flatten]] Admitted admit() {
     if (closed()) return refuse(Errc::shutting_down);
     if (needs_extras()) [[unlikely]] {
       return admit_with_extras();
@@ -68,6 +77,12 @@ class Submission {
   }
 
  private:
+  /// After `take_credit`.
+  [[gnu::noinline, gnu::flatten]] Admitted finish_admission() {
+    if (const Errc refusal = confirm_credit(); refusal != no_reason) return refuse(refusal);
+    return {&make_record(), {}};
+  }
+
   [[nodiscard]] bool closed() const { return core_.refuses(worker_); }
   [[nodiscard]] Standing standing() const { return firing_ != nullptr ? firing_->standing : Standing::newcomer; }
   [[nodiscard]] bool group_closed() const { return group_ != nullptr && group_->is_closed(); }
@@ -190,7 +205,13 @@ class Submission {
   /// Returns why there is none, or sets the credit.
   Errc win_credit() {
     if (const Errc hopeless = judge(submitted_); hopeless != no_reason) return hopeless;
-    if (take_credit() != no_reason) [[unlikely]] {
+    take_credit();
+    return confirm_credit();
+  }
+
+  /// After `take_credit`: waits for one if that found none, and gives it back to a shutdown.
+  Errc confirm_credit() {
+    if (!credit_) [[unlikely]] {
       if (const Errc refusal = wait_for_credit(); refusal != no_reason) return refusal;
     }
     // Shutdown sees the credit, or this sees the shutdown.
@@ -273,11 +294,16 @@ class Submission {
     return {nullptr, reason};
   }
 
+  [[nodiscard]] Sampler& sampler() const { return home_.outside.times[options_.priority].sampler; }
+
   /// A sample needs the time of its submission, and so does each task if there is a logger.
-  [[gnu::noinline]] void stamp(Sampler& sampler) {
+  [[nodiscard]] bool needs_stamp() const { return sampler().pick(credit_.ticket) != 0 || core_.reporter.logs(); }
+
+  [[gnu::noinline]] void stamp() {
     has_terms_ = true;
+    sample_ = sampler().pick(credit_.ticket);
     if (submitted_ == never || submitted_ == TimePoint()) submitted_ = core_.now();
-    if (sample_ != 0) sampler.note(submitted_);
+    if (sample_ != 0) sampler().note(submitted_);
   }
 
   void* allocate() { return allocate_slot(home_, worker_, has_terms_ || type_.has_future); }
@@ -293,16 +319,19 @@ class Submission {
   }
 
   TaskRecord& make_record() {
-    Sampler& sampler = home_.outside.times[options_.priority].sampler;
-    sample_ = sampler.pick(credit_.ticket);
-    if (sample_ != 0 || core_.reporter.logs()) [[unlikely]] {
-      stamp(sampler);
+    if (needs_stamp()) [[unlikely]] {
+      stamp();
     }
+    TaskRecord& task = make_bare_record();
+    if (has_terms_) write_terms(task);
+    return task;
+  }
+
+  TaskRecord& make_bare_record() {
     TaskRecord* task = nullptr;
     undo_on_throw(nullptr, [&] { task = ::new (allocate()) TaskRecord; });
     task->type = &type_;
     task->placement = place_.placement;
-    if (has_terms_) write_terms(*task);
     if (type_.has_future) {
       task->id = core_.id_for(credit_.ticket, credit_.from_reserve ? core_.nodes.size() : home_.index);
       task->observers = nullptr;
@@ -386,7 +415,7 @@ class Submission {
   if (core.fork.in_child()) [[unlikely]] {
     return {nullptr, Errc::forked};
   }
-  return Submission(core, type, options).admit();
+  return Submission(core, type, options).admit_quickly();
 }
 
 Admitted admit_attempt(Core& core, const TaskType& type, const TaskOptions& options, const Firing& firing) {

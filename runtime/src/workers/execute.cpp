@@ -28,6 +28,9 @@ Outcome call(Worker& worker, TaskRecord& task) noexcept {
   return outcome_of([&] { task.type->run(task); });
 }
 
+/// It was posted with no options, and is no sample. Under a logger every task has terms.
+bool is_bare(const TaskRecord& task) noexcept { return !task.has_terms() && !task.type->has_future; }
+
 Outcome skip(TaskRecord& task, Errc reason) noexcept {
   task.type->drop_callable(task);
   return {reason, nullptr};
@@ -109,13 +112,19 @@ void Worker::count_ending(TaskRecord& task, const Outcome& outcome) noexcept {
   }
 }
 
-[[gnu::flatten]] void Worker::start(TaskRecord& task, TimePoint& now) noexcept {
+/// Gives its home.
+Node& Worker::leave_queue(const TaskRecord& task) noexcept {
   Node& home = core.home_of(task);
   tally.started.bump();
   leave_backlog(home, task);
   note_dequeued(core, home, task, this);
   core.room.give_back(node.account, task.from_reserve());
   core.notify_callers();
+  return home;
+}
+
+[[gnu::noinline, gnu::flatten]] void Worker::start(TaskRecord& task, TimePoint& now) noexcept {
+  Node& home = leave_queue(task);
   if (task.form == Form::extras) [[unlikely]] {
     (this->*(task.type->is_coroutine ? &Worker::start_coroutine : &Worker::run_with_extras))(home, task,
                                                                                              std::exchange(now, never));
@@ -199,8 +208,30 @@ void Worker::start_in_place(TaskRecord& task) noexcept {
   core.notify_callers();
 }
 
+/// What `start` and `let_go` come to for a task that `is_bare`.
+void Worker::run_bare(TaskRecord& task) noexcept {
+  leave_queue(task);
+  {
+    const Nested frame(*this, task, Stay::first);
+    if (Outcome outcome = outcome_of([&] { task.type->run(task); }); outcome.ending.good()) [[likely]] {
+      frames_[depth_ - 1].ending = Ending();
+      tally.tasks[Priority::normal].endings[TaskState::completed].bump();
+    } else {
+      count_ending(task, outcome);
+      end_task(task, outcome.ending, std::move(outcome.exception));
+    }
+  }
+  tally.retired.bump();
+  slots.free(&task);
+}
+
 /// False if the entry had nothing to start.
 bool Worker::run_queued(TaskRecord& entry, TimePoint& now, Key than) noexcept {
+  if (is_bare(entry) && core.phase() < Phase::aborting) {
+    run_bare(entry);
+    now = never;
+    return true;
+  }
   TaskRecord* task = redeem(core, entry, node, than);
   if (task == nullptr) return false;
   start(*task, now);

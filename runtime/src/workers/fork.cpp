@@ -106,7 +106,7 @@ bool Worker::run_own_children(ForkDeque::Index floor, const Job* wanted) noexcep
 }
 
 // NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a child always comes with its victim
-void Worker::run_stolen(const Catch& stolen) noexcept {
+[[gnu::noinline]] void Worker::run_stolen(const Catch& stolen) noexcept {
   Worker& victim = *stolen.victim;
   count_steal(victim.node);
   victim.announce_forks(*stolen.child.tag);

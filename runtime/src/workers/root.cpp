@@ -3,7 +3,7 @@
 
 namespace anear::detail {
 
-Worker::Catch Worker::take_better_than(Key held, TimePoint now) noexcept {
+[[gnu::noinline]] Worker::Catch Worker::take_better_than(Key held, TimePoint now) noexcept {
   if (TaskRecord* task = take_higher_priority(held)) return {.task = task};
   if (TaskRecord* task = rescue(held, now)) return {.task = task};
   if (const Catch caught = steal_higher_priority(node, held)) return caught;

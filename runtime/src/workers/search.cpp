@@ -52,11 +52,7 @@ void Worker::serve() noexcept {
     if (node.agenda.timers.unwatched()) [[unlikely]] {
       hand_watch_to_supervisor(core, node);
     }
-    for (; caught; caught = steal(false)) {
-      TimePoint now = never;
-      run(caught, now);
-      while (const Catch next = next_job(now)) run(next, now);
-    }
+    for (; caught; caught = steal(false)) run_from(caught);
     owes_watch = false;
     if (ring != nullptr) set_busy_for_io(false);
     core.sleepers.start_searching(node.index);
@@ -65,6 +61,11 @@ void Worker::serve() noexcept {
   tally.busy.rest_from(std::chrono::steady_clock::now());
   empty_caches();
   current_context = nullptr;
+}
+
+/// That job, and then whatever this worker and its node hold.
+[[gnu::noinline, gnu::flatten]] void Worker::run_from(Catch caught) noexcept {
+  for (TimePoint now = never; caught; caught = next_job(now)) run(caught, now);
 }
 
 Work Worker::survey_with_watch(std::size_t where) const noexcept {
@@ -161,7 +162,7 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
 }
 
 /// The most urgent of what this worker holds and what its node holds, unless something elsewhere must come first.
-Worker::Catch Worker::next_task(TimePoint now) noexcept {
+[[gnu::flatten]] Worker::Catch Worker::next_task(TimePoint now) noexcept {
   for (;;) {
     const bool skips_look = flood.may_skip_look(now);
     const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
@@ -190,7 +191,7 @@ Worker::Catch Worker::next_task(TimePoint now) noexcept {
 }
 
 /// Without this, endless plain work on the node would starve the run queue of a worker that is in a long task.
-TaskRecord* Worker::relieve_stuck_sibling() noexcept {
+[[gnu::noinline]] TaskRecord* Worker::relieve_stuck_sibling() noexcept {
   Worker& watched = *node.workers[watched_sibling_];
   if (&watched != this && watched.run_queue.popped() == watched_pops_) {
     if (TaskRecord* task = steal_task(watched)) {
@@ -261,7 +262,7 @@ Worker::Catch Worker::steal_in(const Tier& tier, bool pry) noexcept {
 
 /// The run queue takes a task only while the node holds none as urgent. Otherwise it is emptied into the node first.
 /// That keeps one thread's tasks in order, and keeps a worker that feeds itself from starving the node.
-bool Worker::keep(TaskRecord& task) noexcept {
+[[gnu::noinline]] bool Worker::keep(TaskRecord& task) noexcept {
   const auto must_go_to_node = [&] {
     return task.placement != Placement::anywhere || node.queue.best_key(Reach::all) <= plain_key;
   };

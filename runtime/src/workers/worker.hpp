@@ -247,6 +247,8 @@ class Worker : public ForkContext {
   /// Runs or evicts a claimed task, and ends it. One task's end is the next one's start, which halves the readings of
   /// the clock: `now` is one that is still fresh, or `never`, both before and after.
   void start(TaskRecord& task, TimePoint& now) noexcept;
+  Node& leave_queue(const TaskRecord& task) noexcept;
+  void run_bare(TaskRecord& task) noexcept;
   void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
   void count_ending(TaskRecord& task, const Outcome& outcome) noexcept;
   void conclude(TaskRecord& task, Outcome outcome) noexcept;
@@ -258,6 +260,7 @@ class Worker : public ForkContext {
   Errc reason_to_stop(Extras& extras) noexcept;
   Errc find_reason_to_stop() noexcept;
   bool run_queued(TaskRecord& entry, TimePoint& now, Key than = no_key) noexcept;
+  void run_from(Catch caught) noexcept;
   bool run(const Catch& caught, TimePoint& now) noexcept;
   void run_child(ScopeJob& child, int siblings_beneath = 0) noexcept;
   void run_stolen(const Catch& stolen) noexcept;
