@@ -250,6 +250,11 @@ TEST_P(Processes, DieWithAHostThatLeavesAForkBehind) {
   kill(fork, SIGKILL);
 }
 
+TEST_P(Processes, TakeNoHarmFromAHostThatLogsToStreamsItHasClosed) {
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "daemon"});
+  EXPECT_EQ(host.end(0), 0);
+}
+
 TEST_P(Processes, SurviveAStormOfCrashesAndCancellations) {
   ProcessPool pool = pool_of(4, {.backoff = 1ms, .max_backoff = 2ms});
   std::vector<Future<std::string>> jobs;

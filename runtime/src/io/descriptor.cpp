@@ -16,6 +16,12 @@ bool names_storage(int number) noexcept {
 
 }  // namespace
 
+Owned above_standard_streams(int number) noexcept {
+  Owned owned(number);
+  if (!owned || number > STDERR_FILENO) return owned;
+  return Owned(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
 void poll_until(std::span<pollfd> wanted, WaitLimit limit) noexcept {
   const timespec timeout = as_timespec(std::max(between(std::chrono::steady_clock::now(), limit), Nanos(0)));
   ppoll(wanted.data(), wanted.size(), limit != no_limit ? &timeout : nullptr, nullptr);

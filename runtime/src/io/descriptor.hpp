@@ -35,6 +35,10 @@ class Owned {
   int number_ = -1;
 };
 
+/// Takes over a new descriptor, and moves it off 0 to 2, where a host that has closed those may still write its log.
+/// If it is empty, `errno` says why.
+Owned above_standard_streams(int number) noexcept;
+
 struct Descriptor {
   explicit Descriptor(Owned owned);
 

@@ -13,7 +13,7 @@ namespace anear::detail {
 class EventBell final : public Bell {
  public:
   std::error_code open() noexcept {
-    if (!event_) event_ = Owned(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!event_) event_ = above_standard_streams(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     return event_ ? std::error_code() : os_error();
   }
 

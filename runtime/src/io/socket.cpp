@@ -76,9 +76,10 @@ Result<std::pair<Socket, Socket>> Socket::pair() {
   if (socketpair(AF_UNIX, SOCK_STREAM | detail::new_socket_flags, 0, ends.data()) != 0) {
     return Result<std::pair<Socket, Socket>>::failure(os_error());
   }
-  detail::Owned second(ends[1]);  // in case the first throws
-  Socket first(ends[0]);
-  return std::pair(std::move(first), Socket(second.release()));
+  detail::Owned first = detail::above_standard_streams(ends[0]);
+  detail::Owned second = detail::above_standard_streams(ends[1]);
+  if (!first || !second) return Result<std::pair<Socket, Socket>>::failure(os_error());
+  return std::pair(Socket(first.release()), Socket(second.release()));
 }
 
 Task<Result<std::size_t>> Socket::receive(MutableBytes bytes, std::stop_token stop) const {

@@ -18,8 +18,9 @@ class Lifeline {
   Lifeline() {
     std::array<int, 2> numbers{};
     if (pipe2(numbers.data(), O_CLOEXEC) != 0) throw std::system_error(os_error());
-    ends_ = {Owned(numbers[0]), Owned(numbers[1])};
-    fcntl(numbers[0], F_SETPIPE_SZ, 1);  // one page, since a user's pipes share a quota
+    ends_ = {above_standard_streams(numbers[0]), above_standard_streams(numbers[1])};  // a write would kill too
+    if (!ends_[0] || !ends_[1]) throw std::system_error(os_error());
+    fcntl(ends_[0].get(), F_SETPIPE_SZ, 1);  // one page, since a user's pipes share a quota
     if (!set(F_SETSIG, SIGKILL) || !set(F_SETFL, O_ASYNC)) throw std::system_error(os_error(), "fcntl");
   }
 

@@ -4,6 +4,7 @@
 //     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
 //     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it forks first
 //     end COMMAND           has a pool of that command, and tells its worker to exit
+//     daemon                closes 0 to 2, has a pool, and fails if a write to one of them succeeds or harms that
 //     server PORT           serves the queue q
 #include <anear/remote/process_pool.hpp>
 #include <anear/remote/redis.hpp>
@@ -51,6 +52,16 @@ std::string count_descriptors(std::string_view /*nothing*/) {
   return std::to_string(sockets);
 }
 
+int log_to_closed_streams(anear::Runtime& runtime, const std::string& program) {
+  for (const int stream : {0, 1, 2}) close(stream);
+  anear::remote::ProcessPool pool(runtime, {.command = {program, "worker"}});
+  const std::string id = pool.submit("pid", "")->get();
+  for (const int stream : {0, 1, 2}) {
+    if (write(stream, "one line", 8) >= 0) return 1;
+  }
+  return pool.submit("pid", "")->get() == id ? 0 : 1;
+}
+
 anear::remote::Handlers handlers() {
   using Bytes = std::string_view;
   const auto number = [](Bytes digits) { return std::stoul(std::string(digits)); };
@@ -86,6 +97,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   }
 
   anear::Runtime runtime({.workers = 1, .pinning = anear::Pinning::none});
+  if (words[1] == "daemon") return log_to_closed_streams(runtime, words[0]);
   if (words[1] == "host") {
     anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
     if (argc > 4) start_a_child(words[4]);
