@@ -93,7 +93,7 @@ class FifoRing {
 
   alignas(apart) Atomic<std::uint64_t> head_{0};
   alignas(apart) Atomic<std::uint64_t> tail_{0};
-  std::uint64_t written_ = 0;
+  alignas(apart) std::uint64_t written_ = 0;  // beside the tail, each `put` would take its line from the consumers
   alignas(apart) std::array<Cell, Capacity> cells_;
 };
 
