@@ -17,6 +17,8 @@ using Heap = DeadlineHeap<std::uint64_t>;
 /// The heap beside a sorted set.
 class Twins {
  public:
+  explicit Twins(std::size_t capacity = 8192) : heap_(capacity) {}
+
   void push(Key key) {
     heap_.push({key, sequence_, sequence_});
     model_.emplace(key, sequence_++);
@@ -58,7 +60,7 @@ class Twins {
  private:
   using Model = std::set<std::pair<Key, std::uint64_t>>;
 
-  Heap heap_{8192};
+  Heap heap_;
   Model model_;
   std::uint64_t sequence_ = 0;
 };
@@ -85,6 +87,30 @@ RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSet, (std::uint64_t seed)) {
       twins.compare_ahead_of(key);
     } else {
       twins.erase_every(3);
+    }
+  }
+  while (!twins.empty()) twins.pop();
+}
+
+// Deep enough for the shelves, and for some seeds past the capacity. The spread changes under them, and they wrap.
+RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSetWhenDeep, (std::uint64_t seed)) {
+  std::mt19937_64 random(seed);
+  const std::uint64_t ranks = 1 + random() % 2;
+  Twins twins(std::size_t{2048} << random() % 5);
+  std::uint64_t time = 0;
+  for (const std::uint64_t pushes_in_ten : {10U, 5U, 6U, 4U}) {
+    const std::uint64_t spread = std::uint64_t{1} << random() % 40;
+    const std::uint64_t drift = spread / (500 + random() % 10'000);
+    for (int step = 0; step < 6000; ++step, time += drift) {
+      const Key key =
+          pack_key(static_cast<Priority>(random() % ranks), static_cast<std::int64_t>(time + random() % spread));
+      if (random() % 10 < pushes_in_ten || twins.empty()) {
+        twins.push(key);
+      } else {
+        random() % 20 == 0 ? twins.pop_and_put_back() : void(twins.pop());
+      }
+      if (random() % 4000 == 0) twins.compare_ahead_of(key);
+      if (random() % 30'000 == 0) twins.erase_every(5);
     }
   }
   while (!twins.empty()) twins.pop();

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <anear/detail/key.hpp>
+#include <anear/detail/untouched_array.hpp>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <concepts>
-#include <memory_resource>
 
 namespace anear::detail {
 
@@ -16,16 +16,11 @@ template <typename Entry>
   requires std::is_trivial_v<Entry> && std::same_as<decltype(Entry::key), Key>
 class Calendar {
  public:
-  /// The buckets are untouched until they are used.
-  explicit Calendar(std::pmr::memory_resource* memory)
-      : memory_(memory), buckets_(::new(memory_.allocate(1)) Buckets) {}
-  Calendar(const Calendar&) = delete;
-  Calendar& operator=(const Calendar&) = delete;
-  ~Calendar() { memory_.deallocate(buckets_, 1); }
+  explicit Calendar(std::pmr::memory_resource* memory) : buckets_(bucket_count, memory) {}
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   /// Null if there is none.
-  [[nodiscard]] const Entry* top() const noexcept { return size_ > 0 ? &(*buckets_)[first_] : nullptr; }
+  [[nodiscard]] const Entry* top() const noexcept { return size_ > 0 ? &buckets_[first_] : nullptr; }
 
   /// Whether `cover` would do little better for these keys.
   [[nodiscard]] bool suits(Key low, Key high) const noexcept {
@@ -42,7 +37,7 @@ class Calendar {
   bool push(const Entry& entry) noexcept {
     const std::size_t bucket = bucket_of(entry.key);
     if (bucket >= bucket_count || (in_use_[bucket / word] & bit(bucket)) != 0) return false;
-    (*buckets_)[bucket] = entry;
+    buckets_[bucket] = entry;
     in_use_[bucket / word] |= bit(bucket);
     words_in_use_[bucket / word / word] |= bit(bucket / word);
     first_ = size_++ == 0 ? bucket : std::min(first_, bucket);
@@ -53,14 +48,14 @@ class Calendar {
     const std::size_t bucket = first_;
     --size_;
     close_first_bucket();
-    return (*buckets_)[bucket];
+    return buckets_[bucket];
   }
 
   /// Visits the entries that come before `bound`. False if `visit` stopped it with false.
   [[nodiscard]] bool visit_before(const Entry& bound, std::predicate<const Entry&> auto& visit) const {
     for (std::size_t index = first_ / word, left = size_; left > 0; ++index) {
       for (std::uint64_t bits = in_use_[index]; bits != 0; bits &= bits - 1, --left) {
-        const Entry& entry = (*buckets_)[index * word + lowest(bits)];
+        const Entry& entry = buckets_[index * word + lowest(bits)];
         if (!entry.before(bound)) return true;
         if (!visit(entry)) return false;
       }
@@ -71,7 +66,6 @@ class Calendar {
  private:
   static constexpr std::size_t bucket_count = 16'384;
   static constexpr std::size_t word = 64;
-  using Buckets = std::array<Entry, bucket_count>;
 
   static std::uint64_t bit(std::size_t index) noexcept { return std::uint64_t{1} << index % word; }
   static std::size_t lowest(std::uint64_t bits) noexcept { return static_cast<std::size_t>(std::countr_zero(bits)); }
@@ -100,8 +94,7 @@ class Calendar {
   std::size_t first_ = 0;
   std::array<std::uint64_t, bucket_count / word / word> words_in_use_{};
   std::array<std::uint64_t, bucket_count / word> in_use_{};
-  std::pmr::polymorphic_allocator<Buckets> memory_;
-  Buckets* buckets_;
+  UntouchedArray<Entry> buckets_;
 };
 
 }  // namespace anear::detail

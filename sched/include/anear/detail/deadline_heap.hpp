@@ -2,13 +2,15 @@
 //
 // Tasks with one relative deadline arrive already sorted, as do those with none. So each level keeps a sorted run,
 // which takes and gives in O(1). What arrives out of order goes into a calendar that follows the recent keys, also in
-// O(1). Only what does not fit there pays for a heap.
+// O(1). Only what does not fit there pays for a heap, and a deep heap leaves most of its entries on shelves
+// until their turn is near.
 #pragma once
 
 #include <anear/detail/calendar.hpp>
 #include <anear/detail/key.hpp>
 #include <anear/detail/quad_heap.hpp>
 #include <anear/detail/runs.hpp>
+#include <anear/detail/shelves.hpp>
 
 #include <array>
 #include <bit>
@@ -34,12 +36,14 @@ class DeadlineHeap {
 
   /// Allocates nothing more while it holds up to `capacity` entries, and touches memory only as it fills.
   explicit DeadlineHeap(std::size_t capacity, std::pmr::memory_resource* memory = std::pmr::new_delete_resource())
-      : runs_(capacity, memory), heap_(capacity, memory), calendar_(memory) {}
+      : runs_(capacity, memory), heap_(capacity, memory), calendar_(memory), shelves_(capacity, memory) {}
   DeadlineHeap(const DeadlineHeap&) = delete;
   DeadlineHeap& operator=(const DeadlineHeap&) = delete;
   ~DeadlineHeap() = default;
 
-  [[nodiscard]] std::size_t size() const noexcept { return in_runs_ + calendar_.size() + heap_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return in_runs_ + calendar_.size() + heap_.size() + shelves_.size();
+  }
   [[nodiscard]] bool empty() const noexcept { return top_ == nullptr; }
 
   /// The most urgent entry, or null.
@@ -66,7 +70,7 @@ class DeadlineHeap {
 
   /// The heap must not be empty.
   Entry pop() noexcept {
-    const auto pop_unsorted = [this] { return source_ == Source::calendar ? calendar_.pop() : heap_.pop(); };
+    const auto pop_unsorted = [this] { return source_ == Source::calendar ? calendar_.pop() : pop_heap(); };
     const Entry best = source_ == Source::run ? pop_run(first_level()) : pop_unsorted();
     find_top();
     return best;
@@ -86,6 +90,7 @@ class DeadlineHeap {
       }
     }
     empty_calendar();
+    while (shelves_.size() > 0) heap_.push(shelves_.pop());
     heap_.erase_if(doomed);
     find_top();
   }
@@ -101,7 +106,8 @@ class DeadlineHeap {
       });
     }
     const Entry newest{key, ~std::uint64_t{0}, {}};
-    return goes_on && calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit);
+    return goes_on && calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit) &&
+           shelves_.visit_before(newest, visit);
   }
 
  private:
@@ -112,6 +118,8 @@ class DeadlineHeap {
   };
 
   static constexpr std::size_t shortest_review = 256;
+  /// A heap of this many stays in the cache.
+  static constexpr std::size_t shallow = 2048;
 
   [[nodiscard]] std::size_t first_level() const noexcept {
     return static_cast<std::size_t>(std::countr_zero(occupied_));
@@ -130,8 +138,27 @@ class DeadlineHeap {
     return entry;
   }
 
+  // These two keep the heap's top ahead of every shelf.
+
+  void push_heap(const Entry& entry) {
+    const std::size_t depth = heap_.size() + shelves_.size();
+    heap_.make_room_for(depth + 1);  // so that a pop never allocates
+    if (shelves_.is_outdated()) [[unlikely]] {
+      heap_.push(shelves_.pop());
+      heap_.push(entry);
+    } else if (depth < shallow || !shelves_.push(entry, heap_.top()->key)) {
+      heap_.push(entry);
+    }
+  }
+
+  Entry pop_heap() noexcept {
+    const Entry best = heap_.pop();
+    while (shelves_.reaches(heap_.size() > 0 ? heap_.top()->key : ~Key{0})) heap_.push(shelves_.pop());
+    return best;
+  }
+
   void insert_out_of_order(const Entry& entry) {
-    if (!calendar_.push(entry)) heap_.push(entry);
+    if (!calendar_.push(entry)) push_heap(entry);
     Span& seen = recent_[level_of(entry.key)];
     seen = {std::min(seen.low, entry.key), std::max(seen.high, entry.key)};
     if (--until_review_ == 0) [[unlikely]] {
@@ -142,6 +169,7 @@ class DeadlineHeap {
   /// Moves the calendar to the level of the last arrival, so it spends most of its time on the busiest one. The next
   /// review waits for as many arrivals as the calendar holds, which pays for emptying it.
   void review_calendar(Span seen) {
+    shelves_.expect(seen.high - seen.low);
     if (!calendar_.suits(seen.low, seen.high)) {
       empty_calendar();
       calendar_.cover(seen.low, seen.high);
@@ -151,7 +179,7 @@ class DeadlineHeap {
   }
 
   void empty_calendar() {
-    while (calendar_.size() > 0) heap_.push(calendar_.pop());
+    while (calendar_.size() > 0) push_heap(calendar_.pop());
   }
 
   void find_top() noexcept {
@@ -177,6 +205,7 @@ class DeadlineHeap {
   std::array<Span, level_count> recent_{};  // the keys that came out of order since the last review
   std::size_t until_review_ = shortest_review;
   Calendar<Entry> calendar_;
+  Shelves<Entry> shelves_;
 };
 
 }  // namespace anear::detail

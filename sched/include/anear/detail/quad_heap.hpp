@@ -21,6 +21,12 @@ class QuadHeap {
   /// Null if there is none.
   [[nodiscard]] const Entry* top() const noexcept { return entries_.empty() ? nullptr : entries_.data(); }
 
+  void make_room_for(std::size_t count) {
+    if (count > entries_.capacity()) [[unlikely]] {
+      entries_.reserve(2 * count);
+    }
+  }
+
   void push(const Entry& entry) {
     entries_.push_back(entry);
     sift_up(entries_.size() - 1, entry);
