@@ -110,10 +110,49 @@ RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSetWhenDeep, (std::uint64_t seed)) {
         random() % 20 == 0 ? twins.pop_and_put_back() : void(twins.pop());
       }
       if (random() % 4000 == 0) twins.compare_ahead_of(key);
-      if (random() % 30'000 == 0) twins.erase_every(5);
+      if (random() % 15'000 == 0) twins.erase_every(1 + random() % 5);
     }
   }
   while (!twins.empty()) twins.pop();
+}
+
+void push_within(Heap& heap, Key spread, std::size_t count) {
+  std::mt19937_64 random(spread);
+  while (count-- > 0) heap.push({random() % spread, heap.size(), heap.size()});
+}
+
+TEST(DeadlineHeap, ShelvesMostOfADeepHeapWhateverItsSpread) {
+  Heap heap(1'000'000);
+  push_within(heap, Key{1} << 24, 100'000);
+  EXPECT_GT(heap.shelved(), 70'000U);
+  push_within(heap, Key{1} << 40, 400'000);
+  EXPECT_GT(heap.shelved(), 250'000U);
+  const std::size_t before = heap.shelved();
+  heap.erase_if([](const Heap::Entry& entry) { return entry.item % 2 == 0; });
+  EXPECT_GT(heap.shelved(), before / 3);
+}
+
+TEST(DeadlineHeap, APopAllocatesNothingEvenPastTheCapacity) {
+  struct Counting : std::pmr::monotonic_buffer_resource {
+    int calls = 0;
+
+   protected:
+    void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+      ++calls;
+      return monotonic_buffer_resource::do_allocate(bytes, alignment);
+    }
+  } memory;
+  for (std::size_t size = 4096; size < 6000; size += 100) {
+    Heap heap(4096, &memory);
+    heap.push({Key{1} << 40, 0, 0});
+    push_within(heap, Key{1} << 20, 2);
+    // These fill one shelf, and then the heap, where they still are when that shelf comes in.
+    while (heap.size() < size) heap.push({Key{1} << 29, heap.size(), 0});
+    ASSERT_GT(heap.shelved(), 1000U);
+    const int before = memory.calls;
+    while (!heap.empty()) heap.pop();
+    EXPECT_EQ(memory.calls, before) << size;
+  }
 }
 
 // The model knows nothing of keys. A deadline before the clock's epoch, or 146 years after it, ties with its like.

@@ -41,6 +41,21 @@ TEST_F(Shelving, FollowsKeysRoundTheRingAndNeverLapsItself) {
   }
 }
 
+TEST_F(Shelving, TakesNothingALapBeforeItsLastShelf) {
+  ASSERT_TRUE(push(Key{5000} * 1024));
+  ASSERT_TRUE(push(Key{9000} * 1024));
+  EXPECT_FALSE(push(Key{808} * 1024));
+  EXPECT_TRUE(push(Key{809} * 1024));
+}
+
+TEST_F(Shelving, StopsAVisitWhenTold) {
+  fill(1024, 16);
+  int visits = 0;
+  auto visit = [&](const ShelvedEntry& /*entry*/) { return ++visits < 100; };
+  EXPECT_FALSE(shelves.visit_before({~Key{0}, 0, 0}, visit));
+  EXPECT_EQ(visits, 100);
+}
+
 TEST_F(Shelving, KeepsAShelfShort) {
   EXPECT_EQ(fill(1024, 0), 1020U);
   EXPECT_TRUE(push(2048));
@@ -60,6 +75,7 @@ TEST_F(Shelving, ChangesItsWidthOnlyWhenEmpty) {
   EXPECT_FALSE(shelves.is_outdated());
   shelves.expect(4'000'000'000);
   EXPECT_TRUE(shelves.is_outdated());
+  EXPECT_FALSE(push(2048));
   EXPECT_EQ(shelves.pop().key, 1024U);
   EXPECT_FALSE(push(1024));
   EXPECT_TRUE(push(Key{1} << 20));

@@ -44,6 +44,7 @@ class DeadlineHeap {
   [[nodiscard]] std::size_t size() const noexcept {
     return in_runs_ + calendar_.size() + heap_.size() + shelves_.size();
   }
+  [[nodiscard]] std::size_t shelved() const noexcept { return shelves_.size(); }
   [[nodiscard]] bool empty() const noexcept { return top_ == nullptr; }
 
   /// The most urgent entry, or null.
@@ -90,8 +91,9 @@ class DeadlineHeap {
       }
     }
     empty_calendar();
-    while (shelves_.size() > 0) heap_.push(shelves_.pop());
+    shelves_.erase_if(doomed);
     heap_.erase_if(doomed);
+    refill_heap();
     find_top();
   }
 
@@ -138,27 +140,26 @@ class DeadlineHeap {
     return entry;
   }
 
-  // These two keep the heap's top ahead of every shelf.
-
   void push_heap(const Entry& entry) {
     const std::size_t depth = heap_.size() + shelves_.size();
     heap_.make_room_for(depth + 1);  // so that a pop never allocates
-    if (shelves_.is_outdated()) [[unlikely]] {
-      heap_.push(shelves_.pop());
-      heap_.push(entry);
-    } else if (depth < shallow || !shelves_.push(entry, heap_.top()->key)) {
-      heap_.push(entry);
-    }
+    if (depth < shallow || !shelves_.push(entry, heap_.top()->key)) heap_.push(entry);
   }
 
   Entry pop_heap() noexcept {
     const Entry best = heap_.pop();
-    while (shelves_.reaches(heap_.size() > 0 ? heap_.top()->key : ~Key{0})) heap_.push(shelves_.pop());
+    refill_heap();
     return best;
+  }
+
+  /// Keeps the heap's top ahead of every shelf.
+  void refill_heap() noexcept {
+    while (shelves_.reaches(heap_.size() > 0 ? heap_.top()->key : ~Key{0})) heap_.push(shelves_.pop());
   }
 
   void insert_out_of_order(const Entry& entry) {
     if (!calendar_.push(entry)) push_heap(entry);
+    if (shelves_.is_outdated()) heap_.push(shelves_.pop());
     Span& seen = recent_[level_of(entry.key)];
     seen = {std::min(seen.low, entry.key), std::max(seen.high, entry.key)};
     if (--until_review_ == 0) [[unlikely]] {

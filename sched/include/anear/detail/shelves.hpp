@@ -26,7 +26,7 @@ class Shelves {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   /// Whether the first shelf may hold a key that is no greater.
   [[nodiscard]] bool reaches(Key key) const noexcept { return size_ > 0 && first_ <= key >> shift_; }
-  /// True while they must be emptied, to be given another width.
+  /// True while they take nothing, and must be emptied to be given another width.
   [[nodiscard]] bool is_outdated() const noexcept { return size_ > 0 && wanted_shift_ != shift_; }
 
   /// Tells how far apart the recent keys were.
@@ -37,6 +37,7 @@ class Shelves {
 
   /// False unless the entry belongs on a later shelf than `near`, and there is room on that.
   bool push(const Entry& entry, Key near) noexcept {
+    if (is_outdated()) return false;
     if (size_ == 0) {
       shift_ = wanted_shift_;
       first_ = last_ = entry.key >> shift_;
@@ -55,31 +56,20 @@ class Shelves {
   }
 
   /// Any entry of the first shelf. There must be one.
-  Entry pop() noexcept {
-    Shelf& shelf = shelves_[first_ % shelf_count];
-    const Entry entry = shelf.newest->entries[--shelf.size % block_length];
-    if (shelf.size % block_length == 0) shorten(shelf);
-    --size_;
-    if (shelf.size == 0) {
-      word_of(first_) &= ~bit(first_);
-      if (size_ > 0) first_ = next_in_use(first_);
-    }
-    return entry;
+  Entry pop() noexcept { return pop_from(first_); }
+
+  /// Asks `doomed` once for each entry.
+  void erase_if(std::predicate<const Entry&> auto& doomed) {
+    walk_up_to(last_, [&](Key number, Entry& entry) {
+      if (doomed(entry)) entry = pop_from(number);  // that is itself, or one that has been asked about
+      return true;
+    });
   }
 
   /// Visits the entries that come before `bound`, in no order. False if `visit` stopped it with false.
   [[nodiscard]] bool visit_before(const Entry& bound, std::predicate<const Entry&> auto& visit) const {
-    Key number = first_;
-    for (std::size_t left = size_; left > 0 && (number = next_in_use(number)) <= bound.key >> shift_; ++number) {
-      const Shelf& shelf = shelves_[number % shelf_count];
-      const Block* block = shelf.newest;
-      for (std::size_t index = shelf.size; index-- > 0; --left) {
-        const Entry& entry = block->entries[index % block_length];
-        if (entry.before(bound) && !visit(entry)) return false;
-        if (index % block_length == 0) block = block->older;
-      }
-    }
-    return true;
+    return walk_up_to(bound.key >> shift_,
+                      [&](Key /*number*/, const Entry& entry) { return !entry.before(bound) || visit(entry); });
   }
 
  private:
@@ -112,6 +102,40 @@ class Shelves {
     return number + static_cast<Key>(std::countr_zero(bits_from(number)));
   }
 
+  /// Each shelf from its newest entry on, until `visit` gives false. That may pop from the shelf that it is on.
+  bool walk_up_to(Key last, std::predicate<Key, Entry&> auto visit) const {
+    Key number = first_;
+    for (std::size_t left = size_; left > 0 && (number = next_in_use(number)) <= last; ++number) {
+      const Shelf shelf = shelves_[number % shelf_count];
+      Block* block = shelf.newest;
+      for (std::size_t index = shelf.size; index-- > 0; --left) {
+        Entry& entry = block->entries[index % block_length];
+        if (index % block_length == 0) block = reading_ahead(block->older);
+        if (!visit(number, entry)) return false;
+      }
+    }
+    return true;
+  }
+
+  Entry pop_from(Key number) noexcept {
+    Shelf& shelf = shelves_[number % shelf_count];
+    const Entry entry = shelf.newest->entries[--shelf.size % block_length];
+    if (shelf.size % block_length == 0) shorten(shelf);
+    --size_;
+    if (shelf.size == 0) {
+      word_of(number) &= ~bit(number);
+      if (size_ > 0) first_ = next_in_use(first_);
+    }
+    return entry;
+  }
+
+  /// Gives it back, and asks for the one after it.
+  static Block* reading_ahead(Block* block) noexcept {
+    if (block == nullptr || block->older == nullptr) return block;
+    for (std::size_t at = 0; at < block_length; at += 2) __builtin_prefetch(&block->older->entries[at]);
+    return block;
+  }
+
   bool extend(Shelf& shelf) noexcept {
     if (shelf.size + block_length > longest_shelf || (free_ == nullptr && blocks_used_ == blocks_.size())) return false;
     Block* const block = free_ != nullptr ? std::exchange(free_, free_->older) : &blocks_[blocks_used_++];
@@ -120,17 +144,15 @@ class Shelves {
   }
 
   void shorten(Shelf& shelf) noexcept {
-    Block* const spent = std::exchange(shelf.newest, shelf.newest->older);
+    Block* const spent = std::exchange(shelf.newest, reading_ahead(shelf.newest->older));
     spent->older = std::exchange(free_, spent);
-    if (shelf.newest == nullptr || shelf.newest->older == nullptr) return;
-    for (std::size_t at = 0; at < block_length; at += 2) __builtin_prefetch(&shelf.newest->older->entries[at]);
   }
 
   unsigned shift_ = 0;
   unsigned wanted_shift_ = 0;
   std::size_t size_ = 0;
   Key first_ = 0;  // these two number the shelves without wrapping
-  Key last_ = 0;
+  Key last_ = 0;   // none is later
   Block* free_ = nullptr;
   std::size_t blocks_used_ = 0;
   UntouchedArray<Shelf> shelves_;
