@@ -10,6 +10,7 @@
 #include <array>
 #include <bit>
 #include <concepts>
+#include <tuple>
 #include <utility>
 
 namespace anear::detail {
@@ -60,7 +61,7 @@ class Shelves {
 
   /// Asks `doomed` once for each entry.
   void erase_if(std::predicate<const Entry&> auto& doomed) {
-    walk_up_to(last_, [&](Key number, Entry& entry) {
+    std::ignore = walk_up_to(last_, [&](Key number, Entry& entry) {
       if (doomed(entry)) entry = pop_from(number);  // that is itself, or one that has been asked about
       return true;
     });
@@ -103,7 +104,7 @@ class Shelves {
   }
 
   /// Each shelf from its newest entry on, until `visit` gives false. That may pop from the shelf that it is on.
-  bool walk_up_to(Key last, std::predicate<Key, Entry&> auto visit) const {
+  [[nodiscard]] bool walk_up_to(Key last, std::predicate<Key, Entry&> auto visit) const {
     Key number = first_;
     for (std::size_t left = size_; left > 0 && (number = next_in_use(number)) <= last; ++number) {
       const Shelf shelf = shelves_[number % shelf_count];
