@@ -39,10 +39,17 @@ std::pair<pid_t, pid_t> await_hanging(const std::filesystem::path& file) {
   return ids;
 }
 
+/// It kills those that do not.
+bool all_die(std::initializer_list<pid_t> ids) {
+  if (eventually([&] { return std::ranges::all_of(ids, has_died); })) return true;
+  for (const pid_t orphan : ids) kill(orphan, SIGKILL);
+  return false;
+}
+
 class Processes : public testing::TestWithParam<IoBackend> {
  protected:
   void TearDown() override {
-    EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a process is left";
+    EXPECT_EQ(waitpid(-1, nullptr, WNOHANG | __WALL), -1) << "a process is left";
     EXPECT_TRUE(runtime.shutdown(patience));
     expect_balanced(runtime);
   }
@@ -220,23 +227,46 @@ TEST_P(Processes, DieWithAHostThatIsKilled) {
     const std::pair<pid_t, pid_t> ids = await_hanging(note);
     EXPECT_TRUE(eventually([&] { return state_of_process(ids.first) == 'S'; }));
     host.end(SIGKILL);
-    EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); })) << job;
+    EXPECT_TRUE(all_die({ids.first, ids.second})) << job;
   }
 }
 
 TEST_P(Processes, DieWithTheHostThoughNoneOfThemServes) {
   for (const char* script :
-       {R"(exec "$0" laggard "$1")", R"("$0" laggard "$1" 3>&-; exit)", R"("$0" worker; "$0" laggard "$1"; exit)"}) {
+       {R"(exec "$0" laggard "$1")", R"("$0" laggard "$1" 3>&-; exit)", R"("$0" worker; "$0" laggard "$1"; exit)",
+        R"(exec setsid "$0" laggard "$1")", R"(exec timeout 1h "$0" laggard "$1")"}) {
     Child host(ANEAR_REMOTE_HELPER,
                {ANEAR_REMOTE_HELPER, "end", "sh", "-c", script, ANEAR_REMOTE_HELPER, note.string()});
     const std::pair<pid_t, pid_t> ids = await_hanging(note);
     EXPECT_TRUE(eventually([&] { return all_threads_sleep(host.id()); })) << "the host is still starting it";
     ASSERT_FALSE(has_died(ids.first) || has_died(ids.second));
     host.end(SIGKILL);
-    if (eventually([&] { return has_died(ids.first) && has_died(ids.second); })) continue;
-    ADD_FAILURE() << "an orphan is left of " << script;
-    for (const pid_t orphan : {ids.first, ids.second}) kill(orphan, SIGKILL);
+    EXPECT_TRUE(all_die({ids.first, ids.second})) << script;
   }
+}
+
+TEST_P(Processes, DieWithAHostThatIsKilledAsItSpawnsThem) {
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "sudden", note.string(), "sleep", "1h"});
+  const pid_t worker = await_hanging(note).second;
+  EXPECT_EQ(WTERMSIG(host.end(0)), SIGKILL);
+  EXPECT_TRUE(all_die({worker}));
+}
+
+TEST_P(Processes, ThatLeaveTheirGroupAreKilledWithBothGroups) {
+  const std::filesystem::path early_note = folder.path() / "early";
+  const char* const script = R"("$0" laggard "$1" 3>&- & exec setsid "$0" worker)";
+  ProcessPool pool = pool_of(1, {.command = {"sh", "-c", script, ANEAR_REMOTE_HELPER, early_note.string()}});
+  const pid_t left_behind = await_hanging(early_note).first;
+  Future<std::string> job = pool.submit("hang", note.string()).value();
+  const auto [worker, its_child] = await_hanging(note);
+  ASSERT_NE(getpgid(worker), getpgid(left_behind));
+  const Child fork_of_host([] { pause(); });  // it keeps the lifelines from closing
+  job.cancel();
+  EXPECT_TRUE(all_die({worker, its_child, left_behind}));
+}
+
+TEST_P(Processes, StartInAHostThatIgnoresItsChildren) {
+  EXPECT_EQ(Child(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "reaper"}).end(0), 0);
 }
 
 TEST_P(Processes, DieWithAHostThatLeavesAForkBehind) {
@@ -245,9 +275,20 @@ TEST_P(Processes, DieWithAHostThatLeavesAForkBehind) {
   const pid_t fork = await_hanging(fork_note).second;
   const std::pair<pid_t, pid_t> ids = await_hanging(note);
   host.end(SIGKILL);
-  EXPECT_TRUE(eventually([&] { return has_died(ids.first) && has_died(ids.second); }));
+  EXPECT_TRUE(all_die({ids.first, ids.second}));
   ASSERT_FALSE(has_died(fork));
   kill(fork, SIGKILL);
+}
+
+TEST_P(Processes, ThatDoNotServeDieWithTheLastForkOfTheHost) {
+  const std::filesystem::path fork_note = folder.path() / "fork";
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "fork", fork_note.string(), "sh", "-c",
+                                   R"("$0" worker; "$0" laggard "$1"; exit)", ANEAR_REMOTE_HELPER, note.string()});
+  const pid_t fork = await_hanging(fork_note).second;
+  const std::pair<pid_t, pid_t> ids = await_hanging(note);
+  host.end(SIGKILL);
+  kill(fork, SIGKILL);
+  EXPECT_TRUE(all_die({ids.first, ids.second}));
 }
 
 TEST_P(Processes, TakeNoHarmFromAHostThatLogsToStreamsItHasClosed) {

@@ -25,6 +25,11 @@ class Child {
       throw std::runtime_error(std::string(program) + " could not be run");
     }
   }
+  /// A fork, which does only that.
+  explicit Child(void (*body)()) : id_(fork()) {
+    if (id_ < 0) throw std::runtime_error("fork failed");
+    if (id_ == 0) body(), _exit(0);
+  }
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child() { end(SIGKILL); }

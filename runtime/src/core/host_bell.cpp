@@ -17,8 +17,8 @@ Result<int> HostBell::open() {
   const std::lock_guard lock(mutex_);
   if (epoll_) return epoll_.get();
   if (const std::error_code error = event_.open()) return Result<int>::failure(error);
-  if (!timer_) timer_ = Owned(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
-  Owned epoll(timer_ ? epoll_create1(EPOLL_CLOEXEC) : -1);
+  if (!timer_) timer_ = above_standard_streams(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  Owned epoll = above_standard_streams(timer_ ? epoll_create1(EPOLL_CLOEXEC) : -1);
   if (!epoll || !add_to_epoll(epoll, event_.number()) || !add_to_epoll(epoll, timer_.get())) {
     return Result<int>::failure(os_error());
   }

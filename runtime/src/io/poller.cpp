@@ -9,7 +9,7 @@
 namespace anear::detail {
 
 std::error_code Poller::open() noexcept {
-  if (!epoll_) epoll_ = Owned(epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll_) epoll_ = above_standard_streams(epoll_create1(EPOLL_CLOEXEC));
   return epoll_ ? std::error_code() : os_error();
 }
 

@@ -1,6 +1,6 @@
 // Has the kernel kill a process group when this process dies, with no help from the group.
 //
-// It holds both ends of a pipe that is never used. Whichever closes first signals the owner of the other.
+// It holds both ends of a pipe that is never read. Whichever closes first signals the owner of the other.
 #pragma once
 
 #include "io/descriptor.hpp"
@@ -21,11 +21,14 @@ class Lifeline {
     ends_ = {above_standard_streams(numbers[0]), above_standard_streams(numbers[1])};  // a write would kill too
     if (!ends_[0] || !ends_[1]) throw std::system_error(os_error());
     fcntl(ends_[0].get(), F_SETPIPE_SZ, 1);  // one page, since a user's pipes share a quota
-    if (!set(F_SETSIG, SIGKILL) || !set(F_SETFL, O_ASYNC)) throw std::system_error(os_error(), "fcntl");
+    if (!set(F_SETSIG, SIGKILL) || !set(F_SETFL, O_ASYNC | O_NONBLOCK)) throw std::system_error(os_error(), "fcntl");
   }
 
-  /// If false, `errno` says why. The kernel holds the group itself, so a later one with its number is safe.
+  /// If false, `errno` says why. The kernel holds the group itself, so a later one with its number is safe. 0 is none.
   [[nodiscard]] bool tie(pid_t group) const noexcept { return set(F_SETOWN, -group); }
+
+  /// Kills the group now.
+  void pull() const noexcept { std::ignore = write(ends_[1].get(), "", 1); }
 
  private:
   [[nodiscard]] bool set(int command, int value) const noexcept {

@@ -1,5 +1,6 @@
 #include "remote/process.hpp"
 
+#include "remote/group_founder.hpp"
 #include "remote/wire.hpp"
 
 #include <spawn.h>
@@ -28,8 +29,8 @@ std::vector<std::string> environment_for_worker() {
   return variables;
 }
 
-/// It gets a process group, default signals, no input, and of the host's descriptors only the two for output.
-pid_t spawn_worker(std::vector<std::string> command, int socket) {
+/// It gets default signals, no input, and of the host's descriptors only the two for output. Group 0 is a new one.
+pid_t spawn_worker(std::vector<std::string> command, int socket, pid_t group) {
   std::vector<std::string> environment = environment_for_worker();
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> variables = pointers_to(environment);
@@ -40,6 +41,7 @@ pid_t spawn_worker(std::vector<std::string> command, int socket) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setpgroup(&attributes, group);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -59,14 +61,17 @@ pid_t spawn_worker(std::vector<std::string> command, int socket) {
 Process::Process(const remote::ProcessOptions& options, unsigned home) : node(home) {
   auto [own, theirs] = io::Socket::pair().value();
   socket = std::move(own);
-  id_ = spawn_worker(options.command, theirs.native_handle());
+  // The new process holds a copy of the lifeline until it has joined the group, so the signal cannot come too early.
+  const GroupFounder founder;
+  if (!first_group_.tie(founder.group())) throw std::system_error(os_error(), "fcntl");
+  id_ = spawn_worker(options.command, theirs.native_handle(), founder.group());
   const auto check = [this](bool has_worked, const char* what) {
     if (has_worked || errno == ESRCH) return;  // it may have ended already
     const std::error_code error = os_error();
     reap();
     throw std::system_error(error, what);
   };
-  check(lifeline_.tie(id_), "fcntl");
+  check(own_group_.tie(id_), "fcntl");
   watch_ = wire::watch_process(id_);
   if (options.memory_limit) {
     const rlimit limit{*options.memory_limit, *options.memory_limit};
@@ -131,8 +136,9 @@ void Process::kill() noexcept {
   is_usable.store(false, relaxed);
   const std::lock_guard lock(mutex_);
   if (is_reaped_) return;
+  ::kill(id_, SIGKILL);  // first, so that it changes its group no more
   ::kill(-id_, SIGKILL);
-  ::kill(id_, SIGKILL);  // it may have left the group
+  first_group_.pull();  // if all have left that, its number may be another's
 }
 
 pollfd Process::end() const noexcept {

@@ -48,7 +48,8 @@ class Process {
   Task<> report_death();
 
   pid_t id_ = 0;
-  Lifeline lifeline_;
+  Lifeline first_group_;  // which it starts in
+  Lifeline own_group_;    // which it may go on to found, as `timeout` and `setsid` do
   Owned watch_;
   mutable std::mutex mutex_;  // keeps a kill from following the reaping, when the id may be another's
   bool is_reaped_ = false;

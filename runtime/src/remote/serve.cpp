@@ -63,7 +63,7 @@ bool send_answer(const Requests& request, const remote::Handlers& handlers) {
   return send_fully(wire::descriptor, answer.bytes.insert(0, wire::bytes_of(header)));
 }
 
-/// For where the `Lifeline` fails: the host has died before it tied that, or a fork of the host still holds it.
+/// For where the `Lifeline` fails, as when a fork of the host still holds it.
 void die_with(pid_t parent) {
   const auto watched = std::make_shared<Owned>(wire::watch_process(parent));
   const auto await_and_die = [watched] {

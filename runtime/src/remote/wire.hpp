@@ -36,7 +36,7 @@ std::string_view bytes_of(const Header& header) noexcept {
 
 /// It is readable once that process has ended. Empty where the kernel denies it.
 inline Owned watch_process(pid_t process) noexcept {
-  return Owned(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+  return above_standard_streams(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
 }
 
 }  // namespace anear::detail::wire

@@ -4,11 +4,16 @@
 //     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
 //     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it forks first
 //     end COMMAND           has a pool of that command, and tells its worker to exit
+//     fork FILE COMMAND     the same, but it forks first
+//     sudden FILE COMMAND   is killed as the spawn of that command returns, and says who it and its worker are
+//     reaper                ignores SIGCHLD, has a pool, and fails unless its worker's group was made beforehand
 //     daemon                closes 0 to 2, has a pool, and fails if a write to one of them succeeds or harms that
 //     server PORT           serves the queue q
 #include <anear/remote/process_pool.hpp>
 #include <anear/remote/redis.hpp>
 
+#include <dlfcn.h>
+#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -26,13 +31,18 @@ using namespace std::chrono_literals;
   for (;;) pause();
 }
 
-/// Starts a child of its own, and says who both are.
-std::string start_a_child(std::string_view file) {
-  const pid_t child = fork();
-  if (child == 0) hang();
+const char* note_of_sudden_death = nullptr;
+
+void say_who_both_are(std::string_view file, pid_t child) {
   const std::string draft = std::string(file) + ".draft";
   std::ofstream(draft) << getpid() << ' ' << child << '\n';
   std::filesystem::rename(draft, file);
+}
+
+std::string start_a_child(std::string_view file) {
+  const pid_t child = fork();
+  if (child == 0) hang();
+  say_who_both_are(file, child);
   return {};
 }
 
@@ -84,6 +94,18 @@ anear::remote::Handlers handlers() {
 
 }  // namespace
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
+extern "C" int posix_spawnp(pid_t* id, const char* program, const posix_spawn_file_actions_t* actions,
+                            const posix_spawnattr_t* attributes, char* const* arguments, char* const* variables) {
+  const auto real = reinterpret_cast<decltype(&posix_spawnp)>(dlsym(RTLD_NEXT, "posix_spawnp"));
+  const int error = real(id, program, actions, attributes, arguments, variables);
+  if (note_of_sudden_death != nullptr) {
+    say_who_both_are(note_of_sudden_death, *id);
+    kill(getpid(), SIGKILL);
+  }
+  return error;
+}
+
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fails the test
   const std::vector<std::string> words(argv, argv + argc);
   if (words.at(1) == "worker")
@@ -104,8 +126,17 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
     pool.submit(words.at(2), words.at(3))->wait();
     hang();
   }
-  if (words[1] == "end") {
-    anear::remote::ProcessPool pool(runtime, {.command = {words.begin() + 2, words.end()}, .start_timeout = 1h});
+  if (words[1] == "reaper") {
+    std::signal(SIGCHLD, SIG_IGN);
+    anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
+    const pid_t worker = std::stoi(pool.submit("pid", "")->get());
+    return getpgid(worker) != worker ? 0 : 1;
+  }
+  if (words[1] == "end" || words[1] == "fork" || words[1] == "sudden") {
+    if (words[1] == "sudden") note_of_sudden_death = argv[2];
+    const std::vector command(words.begin() + (words[1] == "end" ? 2 : 3), words.end());
+    anear::remote::ProcessPool pool(runtime, {.command = command, .start_timeout = 1h});
+    if (words[1] == "fork") start_a_child(words[2]);
     pool.submit("exit", "0")->wait();
     hang();
   }
