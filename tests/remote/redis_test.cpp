@@ -323,6 +323,29 @@ TEST_F(Redis, ThatHangsIsTimedOutAndThenRefusedAtOnce) {
   EXPECT_THAT(producer.last_error(), HasSubstr("io_timeout"));
 }
 
+TEST_F(Redis, IsTriedLessAndLessOftenWhileItRefuses) {
+  RedisProducer producer(runtime, redis.queue());
+  const long long first_client = ask("CLIENT ID");
+  const auto start = std::chrono::steady_clock::now();
+  ask("SET anear:{q}:version 2");
+  ask("CLIENT KILL TYPE normal");
+  long long own_clients = 2;
+  const auto attempts = [&] { return ask("CLIENT ID") - first_client - ++own_clients; };
+  // Two threads may fail at once at first. Then seven waits double from 10 ms, less their jitter.
+  EXPECT_TRUE(eventually([&] {
+    for (int job = 0; job < 100; ++job) EXPECT_EQ(producer.submit("echo", "").error(), Errc::unavailable);
+    std::this_thread::sleep_for(2ms);
+    return attempts() >= 9;
+  }));
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 1270ms * (1 - Retry{}.jitter));
+  ask("SET anear:{q}:version 1");
+  const RedisServer server(runtime, redis.queue(), {{"echo", echo}});
+  EXPECT_TRUE(eventually([&] {
+    auto job = producer.submit("echo", "");
+    return job && job->result();
+  }));
+}
+
 TEST_F(Redis, OfAnotherLayoutIsLeftAlone) {
   ask("SET anear:{q}:version 2");
   EXPECT_THAT([&] { const RedisProducer producer(runtime, redis.queue()); },
@@ -340,7 +363,10 @@ TEST_F(Redis, KeepsTheJobsOfAProducerThatHasGone) {
 
 class RedisWithPassword : public Redis {
  protected:
-  RedisWithPassword() : Redis({"--requirepass", "sesame", "--user", "ann", "on", ">other", "~anear:*", "+@all"}) {}
+  // The user has the rights that the manual lists.
+  RedisWithPassword()
+      : Redis({"--requirepass", "sesame", "--user", "ann", "on", ">other", "~anear:*", "+@stream", "+@string", "+@hash",
+               "+evalsha", "+script|load", "+del", "+expire", "+pexpire", "+time"}) {}
 };
 
 TEST_F(RedisWithPassword, LetsInWhoHasItAndNeverQuotesIt) {
