@@ -44,39 +44,46 @@ void unmake(TaskRecord& task) noexcept {
 class Submission {
  public:
   Submission(Core& core, const TaskType& type, const TaskOptions& options, const Firing* firing = nullptr)
+      : Submission(core, type, options, firing, core.current_worker(), {core, options, core.current_worker()}) {}
+
+  /// What is rare goes on in a copy, so that this object can stay in registers.
+  Admitted admit() {
+    if (closed()) return refuse(Errc::shutting_down);
+    if (needs_extras()) return Submission(*this).admit_with_extras();
+    if (needs_terms()) return admit_on_terms(core_, type_, options_, worker_, place_);
+    return admit_with_credit();
+  }
+
+ private:
+  Submission(Core& core, const TaskType& type, const TaskOptions& options, const Firing* firing, Worker* worker,
+             Destination place)
       : core_(core),
         type_(type),
         options_(options),
         firing_(firing),
-        worker_(core.current_worker()),
-        place_(core, options, worker_),
+        worker_(worker),
+        place_(place),
         home_(firing != nullptr && !place_.home->blocking ? firing->home : *place_.home),
         priority_(options.priority) {}
 
-  /// Most tasks have no options and find room. The others go on in a copy, so that this one can stay in registers.
-  Admitted admit_quickly() {
-    if (closed() || needs_extras() || needs_terms()) return Submission(*this).admit();
+  [[gnu::noinline, gnu::flatten]] static Admitted admit_on_terms(Core& core, const TaskType& type,
+                                                                 const TaskOptions& options, Worker* worker,
+                                                                 Destination place) {
+    validate(options);
+    Submission self(core, type, options, nullptr, worker, place);
+    if (self.is_plainly_unreachable()) return self.refuse(Errc::deadline_unreachable);
+    self.draw_up_terms();
+    const Errc hopeless = self.judge(self.submitted_);
+    return hopeless != no_reason ? self.refuse(hopeless) : self.admit_with_credit();
+  }
+
+  Admitted admit_with_credit() {
     if (take_credit() != no_reason || closed() || needs_stamp()) [[unlikely]] {
       return Submission(*this).finish_admission();
     }
-    return {&make_bare_record(), {}};
+    return {&make_unstamped_record(), {}};
   }
 
-  [[gnu::noinline, gnu::flatten]] Admitted admit() {
-    if (closed()) return refuse(Errc::shutting_down);
-    if (needs_extras()) [[unlikely]] {
-      return admit_with_extras();
-    }
-    if (needs_terms()) {
-      validate(options_);
-      if (is_plainly_unreachable()) return refuse(Errc::deadline_unreachable);
-      draw_up_terms();
-    }
-    if (const Errc refusal = win_credit(); refusal != no_reason) return refuse(refusal);
-    return {&make_record(), {}};
-  }
-
- private:
   /// After `take_credit`.
   [[gnu::noinline, gnu::flatten]] Admitted finish_admission() {
     if (const Errc refusal = confirm_credit(); refusal != no_reason) return refuse(refusal);
@@ -173,7 +180,7 @@ class Submission {
     const std::size_t level = level_of(key);
     Prospects prospects(core_, home_, nullptr, key, place_.bound(), 0);
     return home_.backlog.has_stood(level, standing_limit, now) &&
-           !prospects.level_clears_within(slack(demand, now) / wait_margin) && !prospects.has_idle_worker();
+           !prospects.level_clears_within(wait_budget(demand, now)) && !prospects.has_idle_worker();
   }
 
   void draw_up_terms() {
@@ -322,12 +329,10 @@ class Submission {
     if (needs_stamp()) [[unlikely]] {
       stamp();
     }
-    TaskRecord& task = make_bare_record();
-    if (has_terms_) write_terms(task);
-    return task;
+    return make_unstamped_record();
   }
 
-  TaskRecord& make_bare_record() {
+  TaskRecord& make_unstamped_record() {
     TaskRecord* task = nullptr;
     undo_on_throw(nullptr, [&] { task = ::new (allocate()) TaskRecord; });
     task->type = &type_;
@@ -336,6 +341,7 @@ class Submission {
       task->id = core_.id_for(credit_.ticket, credit_.from_reserve ? core_.nodes.size() : home_.index);
       task->observers = nullptr;
     }
+    if (has_terms_) write_terms(*task);
     return *task;
   }
 
@@ -415,7 +421,7 @@ class Submission {
   if (core.fork.in_child()) [[unlikely]] {
     return {nullptr, Errc::forked};
   }
-  return Submission(core, type, options).admit_quickly();
+  return Submission(core, type, options).admit();
 }
 
 Admitted admit_attempt(Core& core, const TaskType& type, const TaskOptions& options, const Firing& firing) {

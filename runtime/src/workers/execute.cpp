@@ -36,9 +36,10 @@ Outcome skip(TaskRecord& task, Errc reason) noexcept {
   return {reason, nullptr};
 }
 
-/// For a task with a deadline to check, a cost to learn, or times to sample.
-Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint start) noexcept {
+/// For a task with a deadline to check, a cost to learn, or times to sample. `last_end` may be `never`.
+Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint last_end) noexcept {
   const Core& core = worker.core;
+  TimePoint start = last_end != never ? last_end : core.now();
   const Demand demand = task.terms.demand();
   if (task.terms.drops_on_miss && reason_to_evict(demand, start, true) != no_reason) {
     const bool has_idle_worker = !core.caller_driven() && core.sleepers.has_idle(home.index);
@@ -47,6 +48,8 @@ Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint start
   }
   const bool is_sampled = task.terms.kind != 0 && home.costs.wants_sample(task.terms.kind, start);
   const bool is_in_histograms = task.terms.sample != 0;
+  // Since then the worker may have sorted a flood or waited for a lock, which is no part of this task's cost.
+  if ((is_sampled || is_in_histograms) && last_end != never) start = core.now();
   if (is_in_histograms && task.type->is_coroutine) task.extras()->coroutine->started = start;
   Outcome outcome = call(worker, task);
   const TimePoint end = core.now();
@@ -66,7 +69,7 @@ Outcome decide(Worker& worker, Node& home, TaskRecord& task, TimePoint now) noex
   }
   const bool timed =
       task.has_terms() && (task.terms.kind != 0 || task.terms.demand().deadline != never || task.terms.sample != 0);
-  return timed ? call_timed(worker, home, task, now != never ? now : core.now()) : call(worker, task);
+  return timed ? call_timed(worker, home, task, now) : call(worker, task);
 }
 
 bool has_timed_out(const Core& core, const Extras& extras) noexcept {

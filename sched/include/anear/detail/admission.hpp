@@ -49,6 +49,11 @@ inline float slack(const Demand& demand, TimePoint now) noexcept {
   return static_cast<float>(between(now, demand.deadline).count()) - demand.cost.tail;
 }
 
+/// The longest predicted wait that it can afford.
+inline float wait_budget(const Demand& demand, TimePoint now) noexcept {
+  return slack(demand, now) * (1 / wait_margin);
+}
+
 /// Why the task should not start now, if it should not. A learned cost evicts nothing that is in nobody's way.
 inline Errc reason_to_evict(const Demand& demand, TimePoint now, bool others_wait) noexcept {
   if (now >= demand.deadline) return Errc::deadline_expired;
@@ -59,7 +64,7 @@ inline Errc reason_to_evict(const Demand& demand, TimePoint now, bool others_wai
 /// Why the task should not be accepted, if it should not.
 Errc reason_to_refuse(const Demand& demand, TimePoint now, QueueView auto&& queue) {
   if (const Errc hopeless = reason_to_evict(demand, now, false); hopeless != no_reason) return hopeless;
-  const float budget = slack(demand, now) / wait_margin;
+  const float budget = wait_budget(demand, now);
   if ((budget >= 0 && queue.level_clears_within(budget)) || queue.has_idle_worker()) return no_reason;
   if (budget >= 0 && queue.standing_for(now) < standing_limit && queue.more_urgent_clears_within(budget)) {
     return no_reason;
