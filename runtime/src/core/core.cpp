@@ -121,7 +121,7 @@ void Core::push(Node& node, TaskRecord& task) noexcept {
   }
 }
 
-void Core::push(Node& node, Suspension& strand) noexcept {
+[[gnu::noinline]] void Core::push(Node& node, Suspension& strand) noexcept {
   const bool bound = strand.scope->task.bound();
   const Key key = strand.key;
   node.resumptions.push(strand, bound);

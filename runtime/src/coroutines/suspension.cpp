@@ -11,18 +11,18 @@
 namespace anear::detail {
 namespace {
 
-void queue_strand(Suspension& strand, Worker::Notice notice) noexcept {
+[[gnu::noinline]] void queue_from_outside(Suspension& strand) noexcept {
   const TaskRecord& task = strand.scope->task;
-  const SlotPool::Home& home = SlotPool::of(&task).home;
-  if (Worker* worker = Worker::current_of(home.address)) {
-    worker->queue_resumption(strand, notice);
-    return;
-  }
   const CoreOf core(task);  // the task may end, and its runtime go, before this returns
   if (!core) return;        // it stayed in the parent process
   Node& node = core->home_of(task);
   node.outside.strands_woken.fetch_add(1, release);  // pairs with `count_coroutines`
   core->push(node, strand);
+}
+
+void queue_strand(Suspension& strand, Worker::Notice notice) noexcept {
+  Worker* const worker = Worker::current_of(SlotPool::of(&strand.scope->task).home.address);
+  worker != nullptr ? worker->queue_resumption(strand, notice) : queue_from_outside(strand);
 }
 
 }  // namespace
@@ -170,7 +170,8 @@ CoroutineCensus count_coroutines(const Core& core) noexcept {
     begun += worker.tally.coroutines_begun.read();
     woken += worker.strands_woken.read();
   });
-  for (const auto& node : core.nodes) woken += node->outside.strands_woken.load(acquire);  // pairs with `queue_strand`
+  // These pair with `queue_from_outside`.
+  for (const auto& node : core.nodes) woken += node->outside.strands_woken.load(acquire);
   return {begun, begun - ended, woken, woken - rested};
 }
 

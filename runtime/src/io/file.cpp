@@ -39,7 +39,8 @@ Task<Result<File>> File::open(std::string path, OpenOptions options) {
   co_return File(static_cast<int>(*opened));
 }
 
-Task<Result<std::size_t>> File::read_at(std::uint64_t offset, MutableBytes bytes, std::stop_token stop) const {
+[[gnu::flatten]] Task<Result<std::size_t>> File::read_at(std::uint64_t offset, MutableBytes bytes,
+                                                         std::stop_token stop) const {
   return perform(Request::of(Call::read, share(), bytes, offset), std::move(stop));
 }
 

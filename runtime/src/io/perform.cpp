@@ -5,6 +5,8 @@
 namespace anear::detail {
 namespace {
 
+using Count = Result<std::size_t>;
+
 /// A socket that is always ready would otherwise keep its worker for good.
 constexpr std::uint32_t calls_between_yields = 16;
 constexpr std::chrono::milliseconds longest_wait_for_thread{100};
@@ -88,10 +90,7 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
   request.pieces = rest;
 }
 
-}  // namespace
-
-Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
-  using Count = Result<std::size_t>;
+[[gnu::noinline]] Task<Count> perform_any(Request request, std::stop_token stop) {
   if (request.call != Call::open && (!request.descriptor || request.descriptor->was_closed())) {
     co_return Count::failure(os_error(EBADF));
   }
@@ -103,9 +102,6 @@ Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
   if (Uring* const ring = worker.ring) {
     Uring::Operation operation(*ring, request);
     const Abandonment abandonment(operation, stop, request.is_on_socket() ? request.descriptor.get() : nullptr);
-    // The kernel cannot take a read back from a device.
-    const bool reads_storage = request.call == Call::read && request.descriptor->is_storage;
-    if (reads_storage && !stop.stop_possible() && ring->has_room()) operation.make_deaf();
     worker.note_operation(operation.key);
     co_await operation;
     result = operation.was_cut_short() ? -ECANCELED : operation.result;
@@ -116,6 +112,30 @@ Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
   }
   if (result < 0) co_return Count::failure(error_of(result, request.descriptor.get()));
   co_return static_cast<std::size_t>(result);
+}
+
+/// The kernel cannot take a read back from a device, so one that enters the ring at once listens for no stop.
+[[gnu::flatten]] Task<Count> read_storage(Request request) {
+  Worker& worker = *Worker::current();
+  if (worker.ring != nullptr && worker.ring->has_room() && !request.descriptor->was_closed() &&
+      request.offset <= INT64_MAX) {
+    Uring::Operation operation(*worker.ring, request);
+    operation.make_deaf();
+    worker.note_operation(operation.key);
+    co_await operation;
+    if (operation.result >= 0) co_return static_cast<std::size_t>(operation.result);
+    if (operation.result != -EAGAIN) co_return Count::failure(os_error(-operation.result));
+  }
+  Task<Count> other = perform_any(std::move(request), {});
+  co_return co_await other;
+}
+
+}  // namespace
+
+Task<Result<std::size_t>> perform(Request request, std::stop_token stop) {
+  const bool reads_storage = request.call == Call::read && request.descriptor && request.descriptor->is_storage;
+  return reads_storage && !stop.stop_possible() ? read_storage(std::move(request))
+                                                : perform_any(std::move(request), std::move(stop));
 }
 
 Task<Result<void>> perform_fully(Request request, std::stop_token stop) {

@@ -180,7 +180,7 @@ unsigned Uring::submit(unsigned count) noexcept {
   return taken;
 }
 
-void Uring::submit_batch() noexcept {
+[[gnu::noinline, gnu::flatten]] void Uring::submit_batch() noexcept {
   std::array<Operation*, largest_batch> batch;
   unsigned count = 0;
   while (backlog_.first() != nullptr && in_flight_ < depth_ && count < batch.size()) {
@@ -210,7 +210,7 @@ void Uring::complete(Operation& operation, long result) noexcept {
   operation.wake_quietly();
 }
 
-void Uring::reap_locked() noexcept {
+[[gnu::noinline, gnu::flatten]] void Uring::reap_locked() noexcept {
   is_neglected_.store(false, relaxed);
   if ((shared_word(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0) io_uring_get_events(&ring_);
   const unsigned first = shared_word(ring_.cq.khead);
@@ -223,7 +223,7 @@ void Uring::reap_locked() noexcept {
   io_uring_cq_advance(&ring_, end - first);
 }
 
-void Uring::reap() noexcept {
+[[gnu::noinline]] void Uring::reap() noexcept {
   const std::lock_guard lock(mutex_);
   reap_locked();
   note_backlog();

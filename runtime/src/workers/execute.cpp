@@ -190,7 +190,7 @@ void Worker::retire(TaskRecord& task) noexcept {
   has_begun ? leave_slice(task) : retire(task);
 }
 
-void Worker::end_coroutine(TaskRecord& task) noexcept {
+[[gnu::noinline]] void Worker::end_coroutine(TaskRecord& task) noexcept {
   {
     const Nested frame(*this, task, Stay::resumed);
     Outcome outcome = outcome_of([&] { TaskAccess::take(std::move(task.extras()->coroutine->root)); });

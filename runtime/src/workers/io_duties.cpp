@@ -38,7 +38,7 @@ void Worker::collect_io() noexcept {
   }
 }
 
-void Worker::submit_io() noexcept {
+[[gnu::noinline]] void Worker::submit_io() noexcept {
   batch_length_ = 0;
   has_urgent_io_ = false;
   if (ring == nullptr || !ring->has_backlog()) return;

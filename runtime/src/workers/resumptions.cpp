@@ -40,44 +40,48 @@ void Worker::give_notice() noexcept {
   core.sleepers.announce(node.index, Work::movable);
 }
 
-void Worker::pay_debts() noexcept {
+[[gnu::noinline]] void Worker::pay_debts() noexcept {
   if (std::exchange(owes_watch, false)) call_for_watch(core, node);
   submit_io_before({});
   give_notice();
 }
 
-[[gnu::noinline]] Worker::Catch Worker::next_job_among_coroutines(TimePoint now) noexcept {
+[[gnu::noinline, gnu::flatten]] Worker::Catch Worker::next_job_among_coroutines(TimePoint now) noexcept {
   const bool does_io = node.reactor.is_open();
   if (does_io) collect_io();
   Catch caught = choose_among_coroutines(now);
-  if (does_io && !caught) {
-    submit_io();
-    if (node.reactor.poller.has_waiters()) node.reactor.poller.poll();
-    caught = choose_among_coroutines(never);
-  }
+  if (does_io && !caught) caught = choose_after_io();
   if (does_io && caught) submit_io_before(caught);
   give_notice();
   return caught;
 }
 
-/// On a tie, tasks and resumptions take turns.
+[[gnu::noinline]] Worker::Catch Worker::choose_after_io() noexcept {
+  submit_io();
+  if (node.reactor.poller.has_waiters()) node.reactor.poller.poll();
+  return choose_among_coroutines(never);
+}
+
 Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
   if (++jobs_ % jobs_between_looks == 0 && node.workers.size() > 1) {
     if (const Catch caught = relieve_stuck_resumptions()) return caught;
   }
   resumptions.publish_news();
-  const Key best = std::min(resumptions.front_key(), node.resumptions.best_key(Reach::all));
-  if (best == no_key) return next_task(now);
-  const Key rival = core.paused() ? no_key : std::min(node.queue.best_key(Reach::all), run_queue_key());
-  // The first of those keys is only a bound.
-  const Key than = rival <= best && ++ties_ % 2 == 0 ? best + 1 : best;
-  if (rival < than && (run_queue_key() < than || node.queue.holds_better_than(than, Reach::all))) {
-    if (const Catch caught = next_task(now)) return caught;
-  } else if (!node.neighbours.empty() || node.best_held_rank.get() < rank_of(best)) {
-    if (const Catch caught = take_better_than(best, now)) return caught;
+  if (const Key best = std::min(resumptions.front_key(), node.resumptions.best_key(Reach::all)); best != no_key) {
+    const Key rival = core.paused() ? no_key : std::min(node.queue.best_key(Reach::all), run_queue_key());
+    if (rival <= best || may_be_outranked_elsewhere(best)) {
+      if (const Catch caught = take_rival_of_strand(best, rival, now)) return caught;
+    }
+    if (const Catch strand = take_resumption(no_key - 1)) return strand;
   }
-  const Catch resumption = take_resumption(no_key - 1);
-  return resumption ? resumption : next_task(now);
+  return next_task(now);
+}
+
+/// On a tie, tasks and resumptions take turns. `rival` is only a bound on the tasks here.
+[[gnu::noinline]] Worker::Catch Worker::take_rival_of_strand(Key best, Key rival, TimePoint now) noexcept {
+  const Key than = rival <= best && ++ties_ % 2 == 0 ? best + 1 : best;
+  if (rival < than && (run_queue_key() < than || node.queue.holds_better_than(than, Reach::all))) return next_task(now);
+  return may_be_outranked_elsewhere(best) ? take_better_than(best, now) : Catch{};
 }
 
 Worker::Catch Worker::take_resumption(Key at_most) noexcept {
@@ -102,7 +106,7 @@ Worker::Catch Worker::steal_resumption(Node& from, Key at_most) noexcept {
 }
 
 /// Without this, endless work here would starve what a sibling holds while that is in a long task.
-Worker::Catch Worker::relieve_stuck_resumptions() noexcept {
+[[gnu::noinline]] Worker::Catch Worker::relieve_stuck_resumptions() noexcept {
   Worker& watched = *node.workers[watched_resumer_];
   if (&watched != this && watched.tally.started.read() == watched_starts_) {
     relieve_rings();

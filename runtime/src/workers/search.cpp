@@ -171,7 +171,7 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
     const Key held = std::min(own, head.best);
     // With nothing held, the next stop is the siblings' run queues, which hold plain tasks.
     const Key rival = held == no_key ? plain_key : held;
-    if (!node.neighbours.empty() || node.best_held_rank.get() < rank_of(rival)) {
+    if (may_be_outranked_elsewhere(rival)) {
       if (const Catch caught = take_better_than(rival, now)) return caught;
     }
     if (held == no_key || core.paused()) return {};

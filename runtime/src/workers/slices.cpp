@@ -18,7 +18,7 @@ void Worker::run_first_slice(Task<> root) noexcept {
   run_slice(coroutine, coroutine.scope, TaskAccess::link(coroutine.root, nullptr));
 }
 
-[[gnu::noinline]] void Worker::resume(Resumption& strand) noexcept {
+[[gnu::noinline, gnu::flatten]] void Worker::resume(Resumption& strand) noexcept {
   TaskRecord& resumed = strand.scope->task;
   CoroutineState& coroutine = *resumed.extras()->coroutine;
   coroutine.stays.join();

@@ -203,6 +203,8 @@ class Worker : public ForkContext {
   Catch next_task(TimePoint now) noexcept;
   Catch next_job_among_coroutines(TimePoint now) noexcept;
   Catch choose_among_coroutines(TimePoint now) noexcept;
+  Catch choose_after_io() noexcept;
+  Catch take_rival_of_strand(Key best, Key rival, TimePoint now) noexcept;
   Catch take_resumption(Key at_most) noexcept;
   Catch steal_resumption(Worker& victim) noexcept;
   Catch steal_resumption(Node& from, Key at_most) noexcept;
@@ -213,6 +215,9 @@ class Worker : public ForkContext {
   [[nodiscard]] bool has_debts() const noexcept { return owes_watch || owes_notice_ || ring != nullptr; }
   void give_notice() noexcept;
   Catch take_resumption_before(Key than) noexcept;
+  [[nodiscard]] bool may_be_outranked_elsewhere(Key held) const noexcept {
+    return !node.neighbours.empty() || node.best_held_rank.get() < rank_of(held);
+  }
   Catch take_better_than(Key held, TimePoint now) noexcept;
   Catch steal_higher_priority(Node& from, Key held) noexcept;
   [[nodiscard]] std::uint64_t best_held_rank() const noexcept;
