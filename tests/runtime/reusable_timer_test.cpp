@@ -1,6 +1,8 @@
 // `Timer`.
 #include "support/support.hpp"
 
+#include <random>
+
 namespace anear::test {
 namespace {
 
@@ -141,6 +143,42 @@ TEST_P(ReusableTimers, EitherFireOrAreCancelled) {
   EXPECT_TRUE(runtime.wait_idle(patience));
   EXPECT_EQ(fired + cancelled, count);
   EXPECT_GT(fired, 0);
+}
+
+TEST_P(ReusableTimers, FireOnceAtTheirLastTimeHoweverOftenItMoved) {
+  struct Connection {
+    std::optional<Timer> idle;
+    std::atomic<TimePoint> due;
+    std::atomic<int> owed = 0;
+  };
+  std::vector<Connection> connections(2000);
+  std::atomic<int> early = 0;
+  const auto settles = [&](const Connection& connection) {
+    return eventually([&] { return connection.owed == 0 || (runtime.wait_idle(patience) && connection.owed == 0); });
+  };
+  std::mt19937 random(1);
+  for (const auto shortest : {20ms, 0ms, 40ms, 60ms}) {
+    for (Connection& connection : connections) {
+      const auto fire = [&] {
+        if (std::chrono::steady_clock::now() < connection.due.load()) ++early;
+        --connection.owed;
+      };
+      Timer& idle = connection.idle ? *connection.idle : connection.idle.emplace(runtime, fire);
+      if (idle.cancel()) {
+        --connection.owed;
+      } else {
+        ASSERT_TRUE(settles(connection));
+      }
+      const auto delay = shortest + std::chrono::microseconds(random() % 20'000);
+      connection.due = std::chrono::steady_clock::now() + delay;
+      ++connection.owed;
+      idle.set(delay).value();
+    }
+  }
+  EXPECT_TRUE(std::ranges::all_of(connections, settles));
+  EXPECT_EQ(early, 0);
+  EXPECT_EQ(runtime.stats().waiting, 0U);
+  EXPECT_TRUE(runtime.wait_idle(patience));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 namespace anear::detail {
 namespace {
@@ -35,14 +36,33 @@ class WheelAndMap {
     }
   }
 
+  /// Sets a timer again, as a `Timer` does.
+  void reset_near(TimePoint old_due, TimePoint due) {
+    const auto found = model_.lower_bound(old_due);
+    if (found == model_.end()) return;
+    TimerLink& timer = *found->second;
+    model_.erase(found);
+    wheel_->erase(timer);
+    timer.due = due;
+    wheel_->postpone(timer) ? void(postponed_.insert(&timer)) : wheel_->insert(timer, now_);
+    model_.emplace(timer.due, &timer);
+  }
+
   void move_to(TimePoint time, std::size_t most) {
     now_ = std::clamp(time, now_, never - 1ns);
     for (; most > 0; --most) {
       const bool is_due = !model_.empty() && model_.begin()->first <= now_;
       RC_ASSERT(model_.empty() || wheel_->next() <= model_.begin()->first);
-      RC_ASSERT(wheel_->take_due(now_) == (is_due ? model_.begin()->second : nullptr));
+      const TimerLink* const taken = wheel_->take_due(now_);
+      RC_ASSERT((taken != nullptr) == is_due);
       if (!is_due) break;
-      model_.erase(model_.begin());
+      auto expected = model_.begin();
+      while (expected->second != taken) {  // only a postponed one may be out of order, and only among equals
+        RC_ASSERT(postponed_.contains(expected->second) || postponed_.contains(taken));
+        RC_ASSERT(++expected != model_.end());
+      }
+      RC_ASSERT(expected->first == model_.begin()->first);
+      model_.erase(expected);
     }
     RC_ASSERT(wheel_->size() == model_.size());
   }
@@ -61,6 +81,7 @@ class WheelAndMap {
   std::deque<TimerLink> timers_;
   std::unique_ptr<TimerWheel> wheel_ = std::make_unique<TimerWheel>();
   std::multimap<TimePoint, TimerLink*> model_;
+  std::set<const TimerLink*> postponed_;
 };
 
 RC_GTEST_PROP(TimerWheel, BehavesAsASortedMap, (std::uint64_t seed)) {
@@ -76,6 +97,10 @@ RC_GTEST_PROP(TimerWheel, BehavesAsASortedMap, (std::uint64_t seed)) {
       twins.insert(favourites.at(random() % favourites.size()));
     } else if (dice < 70) {
       twins.insert(later(twins.now(), test::any_span(random, bits)));
+    } else if (dice < 75 && seed % 2 == 0) {
+      const TimePoint old_due = favourites.at(random() % favourites.size());
+      for (int timer = 0; timer < 4; ++timer)
+        twins.reset_near(old_due, later(twins.now(), test::any_span(random, bits)));
     } else if (dice < 80) {
       twins.erase_near(later(twins.now(), test::any_span(random, bits)));
     } else {
@@ -96,6 +121,27 @@ TEST(TimerWheel, WakesOnceForALoneTimerHoweverFar) {
   EXPECT_EQ(wheel->take_due(timer.due), &timer);
   EXPECT_EQ(wheel->take_due(timer.due), nullptr);
   EXPECT_EQ(wheel->next(), never);
+}
+
+TEST(TimerWheel, PostponesOnlyTheLastErasedTimerAndOnlyToALaterTime) {
+  const auto wheel = std::make_unique<TimerWheel>();
+  std::array<TimerLink, 4> timers;
+  for (TimerLink& timer : timers) {
+    timer.due = TimePoint(1h);
+    wheel->insert(timer, {});
+  }
+  wheel->erase(timers[0]);
+  wheel->erase(timers[1]);
+  const auto postpone = [&](TimerLink& timer, TimePoint due) { return timer.due = due, wheel->postpone(timer); };
+  EXPECT_FALSE(postpone(timers[0], TimePoint(5h)));
+  EXPECT_FALSE(postpone(timers[1], TimePoint(1h - 1ns)));
+  EXPECT_FALSE(postpone(timers[1], never));
+  EXPECT_TRUE(postpone(timers[1], TimePoint(5h)));
+  EXPECT_EQ(wheel->size(), 3U);
+  for (TimerLink* expected : std::array<TimerLink*, 3>{&timers[2], &timers[3], nullptr})
+    EXPECT_EQ(wheel->take_due(TimePoint(5h - 1ns)), expected);
+  EXPECT_EQ(wheel->next(), TimePoint(5h));
+  EXPECT_EQ(wheel->take_due(TimePoint(5h)), &timers[1]);
 }
 
 TEST(TimerWheel, SortsACrowdInBatchesBeforeItsTime) {

@@ -20,7 +20,7 @@ LockedAgenda::~LockedAgenda() {
   }
 }
 
-void call_for_watch(Core& core, Node& node) noexcept {
+[[gnu::noinline]] void call_for_watch(Core& core, Node& node) noexcept {
   if (core.caller_driven()) {
     core.progress.notify();
   } else if (core.options.clock || !core.sleepers.announce(node.index, Work::bound)) {

@@ -49,7 +49,7 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
   state_.action = std::move(action);
 }
 
-Result<void> Timer::set(Duration delay) noexcept {
+[[gnu::flatten]] Result<void> Timer::set(Duration delay) noexcept {
   detail::prefetch_for_write(&state_);  // it is likely to be cold, and may lie in two cache lines
   Core& core = *state_.core;
   if (core.fork.in_child()) return Errc::forked;
@@ -57,11 +57,14 @@ Result<void> Timer::set(Duration delay) noexcept {
   const detail::LockedAgenda agenda(core, *core.nodes[state_.node]);
   if (core.phase() != detail::Phase::open) return Errc::shutting_down;
   if (state_.first() != nullptr) agenda->timers.erase(state_);
-  agenda->timers.insert(state_, std::max(delay.nanoseconds(), detail::Nanos(0)), now);
+  const detail::Nanos span = std::max(delay.nanoseconds(), detail::Nanos(0));
+  // Only a clock that can stand still makes equal times.
+  const bool may_tie = core.options.clock || agenda->timers.paused();
+  may_tie ? agenda->timers.insert(state_, span, now) : agenda->timers.reinsert(state_, span, now);
   return {};
 }
 
-bool Timer::cancel() noexcept {
+[[gnu::flatten]] bool Timer::cancel() noexcept {
   detail::prefetch_for_write(&state_);  // as in `set`
   if (state_.core->fork.in_child()) return false;
   detail::Agenda& agenda = state_.core->nodes[state_.node]->agenda;

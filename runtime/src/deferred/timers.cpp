@@ -8,7 +8,7 @@ TimePoint Timers::last_tick(TimePoint reading) const noexcept {
   return later(reading, past.count() < 0 ? -(past + tick_) : -past);
 }
 
-void Timers::publish() noexcept {
+[[gnu::noinline]] void Timers::publish() noexcept {
   TimePoint reading = wheel_ ? wheel_->next() : never;
   if (const TimePoint tick = last_tick(reading); tick != reading) reading = later(tick, tick_);
   const TimePoint time = time_.outer_time_of(reading);

@@ -36,6 +36,15 @@ class Timers {
 
   void set_paused(bool paused, TimePoint now) noexcept;
   void insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept;
+  /// The same, but quicker for one that was just erased, and with no order among timers of the same time.
+  void reinsert(TimerLink& timer, Nanos delay, TimePoint now) noexcept {
+    timer.due = later(read(now), delay);
+    if (wheel_ && wheel_->postpone(timer)) {
+      ++size_;
+    } else {
+      insert(timer, delay, now);
+    }
+  }
   void erase(TimerLink& timer) noexcept {
     wheel_->erase(timer);  // NOLINT(bugprone-unchecked-optional-access)
     --size_;

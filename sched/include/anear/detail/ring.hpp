@@ -61,6 +61,11 @@ class Ring {
 
   /// As `unlink`, but until the gap is closed the list may only be added to, away from the gap.
   [[nodiscard]] Gap leave_gap() noexcept { return {std::exchange(previous_, this), std::exchange(next_, this)}; }
+  /// For the link that has left that gap, which is still open.
+  void fill(Gap gap) noexcept {
+    previous_ = gap.before;
+    next_ = gap.after;
+  }
 
  private:
   Ring* next_ = this;

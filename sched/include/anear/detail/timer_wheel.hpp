@@ -7,7 +7,8 @@
 // bucket is moved down then, in batches spread over that time, and no due timer waits for a million others to be
 // sorted.
 //
-// Of two timers with one time, the older is on a higher level, or nearer the front of the same bucket.
+// Of two timers with one time, the older is on a higher level, or nearer the front of the same bucket. One that was
+// postponed is the exception: it waits in too early a bucket, and finds its own when that is moved down.
 #pragma once
 
 #include <anear/detail/timer_link.hpp>
@@ -32,16 +33,24 @@ class TimerWheel {
     const Position due = std::max(position_of(timer.due), cursor_);
     timer.due = time_of(due);
     ++size_;
-    if (due == endless) {
-      timer.insert_before(endless_timers_);
-      return;
-    }
-    auto level = static_cast<unsigned>(std::bit_width((due - cursor_) >> 2)) / level_bits;
-    while ((due >> shift(level)) - (cursor_ >> shift(level)) >= slots) ++level;
-    timer.insert_before(enter(timer, level).timers);
+    timer.insert_before(due == endless ? endless_timers_ : enter(timer, level_for(due)).timers);
+    prefetch_gap();
   }
 
-  /// Its neighbours are likely to be cold. They are fetched now, and written to in a later call.
+  /// As `insert`, for the timer that was erased last, if its time is not before its old bucket's. It takes its old
+  /// place, which spares its neighbours a visit, and has no order among equals. False if it has done nothing.
+  bool postpone(TimerLink& timer) noexcept {
+    if (gap_.before == nullptr || leaver_ != &timer || leavers_bucket_ < slots) return false;
+    Bucket& bucket = buckets_[leavers_bucket_];
+    if (timer.due == never || position_of(timer.due) < bucket.floor) return false;
+    timer.fill(std::exchange(gap_, {}));
+    timer.bucket = leavers_bucket_ & 0x3FFF;
+    ++size_;
+    count_in(timer.bucket);
+    return true;
+  }
+
+  /// Its neighbours are likely to be cold, so they are written to in a later call.
   void erase(TimerLink& timer) noexcept {
     close_gap();
     --size_;
@@ -50,8 +59,8 @@ class TimerWheel {
       return;
     }
     gap_ = timer.leave_gap();
-    __builtin_prefetch(gap_.before, 1);
-    __builtin_prefetch(gap_.after, 1);
+    leaver_ = &timer;
+    leavers_bucket_ = timer.bucket;
     if (gap_.after == &buckets_[timer.bucket].timers) close_gap();  // that is where timers are added
     count_out(timer);
     if (occupied_.empty()) next_ = endless;
@@ -65,6 +74,7 @@ class TimerWheel {
       cursor_ = bucket->floor;
       if (auto& first = static_cast<TimerLink&>(bucket->timers.following()); position_of(first.due) == cursor_) {
         erase(first);
+        prefetch_gap();
         return &first;
       }
       move_down(*bucket, bucket->size);
@@ -82,6 +92,7 @@ class TimerWheel {
     const Bucket* bucket = earliest();
     auto* timer = static_cast<TimerLink*>((bucket != nullptr ? bucket->timers : endless_timers_).first());
     if (timer != nullptr) erase(*timer);
+    prefetch_gap();
     return timer;
   }
 
@@ -165,6 +176,12 @@ class TimerWheel {
     return (std::max<Position>(position >> shift(level), 1) - 1) << shift(level);
   }
 
+  [[nodiscard]] unsigned level_for(Position due) const noexcept {
+    auto level = static_cast<unsigned>(std::bit_width((due - cursor_) >> 2)) / level_bits;
+    while ((due >> shift(level)) - (cursor_ >> shift(level)) >= slots) ++level;
+    return level;
+  }
+
   /// Does all but link the timer.
   Bucket& enter(TimerLink& timer, unsigned level) noexcept {
     const Position due = position_of(timer.due);
@@ -172,12 +189,23 @@ class TimerWheel {
     Bucket& bucket = buckets_[timer.bucket];
     bucket.floor = std::min(bucket.floor, due);
     next_ = std::min(next_, due);
-    if (++bucket.size == 1) occupied_.add(timer.bucket);
-    if (bucket.size == crowd_size && level >= lowest_crowd_level) [[unlikely]] {
-      crowded_.add(timer.bucket);
-      next_ = std::min(next_, std::max(fits_below_at(due, level), cursor_));
-    }
+    count_in(timer.bucket);
     return bucket;
+  }
+
+  void count_in(unsigned index) noexcept {
+    Bucket& bucket = buckets_[index];
+    if (++bucket.size == 1) occupied_.add(index);
+    if (bucket.size == crowd_size && index / slots >= lowest_crowd_level) [[unlikely]] {
+      crowded_.add(index);
+      next_ = std::min(next_, std::max(fits_below_at(bucket.floor, index / slots), cursor_));
+    }
+  }
+
+  [[gnu::always_inline]] void prefetch_gap() const noexcept {  // or GCC finds that it has no effect, and drops the call
+    if (gap_.before == nullptr) return;
+    __builtin_prefetch(gap_.before, 1);
+    __builtin_prefetch(gap_.after, 1);
   }
 
   void close_gap() noexcept {
@@ -197,9 +225,13 @@ class TimerWheel {
   void move_down(Bucket& bucket, std::size_t most) noexcept {
     for (std::size_t left = std::min(most, bucket.size); left > 0; --left) {
       auto& timer = static_cast<TimerLink&>(*bucket.timers.last());
+      const Position due = position_of(timer.due);
+      const unsigned level = unsigned{timer.bucket} / slots;
+      const bool was_postponed = due >> shift(level) != bucket.floor >> shift(level);
       timer.unlink();
       count_out(timer);
-      timer.insert_before(enter(timer, unsigned{timer.bucket} / slots - 1).timers.following());
+      timer.insert_before(was_postponed ? enter(timer, level_for(due)).timers
+                                        : enter(timer, level - 1).timers.following());
     }
   }
 
@@ -233,6 +265,8 @@ class TimerWheel {
   Position next_ = endless;
   std::size_t size_ = 0;
   Ring::Gap gap_;
+  const TimerLink* leaver_ = nullptr;  // of the gap, which may be gone
+  unsigned leavers_bucket_ = 0;
   Ring endless_timers_;
   Marks occupied_;
   Marks crowded_;
