@@ -42,7 +42,9 @@ std::pair<pid_t, pid_t> await_hanging(const std::filesystem::path& file) {
 /// It kills those that do not.
 bool all_die(std::initializer_list<pid_t> ids) {
   if (eventually([&] { return std::ranges::all_of(ids, has_died); })) return true;
-  for (const pid_t orphan : ids) kill(orphan, SIGKILL);
+  for (const pid_t id : ids) {
+    if (!has_died(id)) kill(id, SIGKILL);
+  }
   return false;
 }
 
@@ -256,13 +258,13 @@ TEST_P(Processes, ThatLeaveTheirGroupAreKilledWithBothGroups) {
   const std::filesystem::path early_note = folder.path() / "early";
   const char* const script = R"("$0" laggard "$1" 3>&- & exec setsid "$0" worker)";
   ProcessPool pool = pool_of(1, {.command = {"sh", "-c", script, ANEAR_REMOTE_HELPER, early_note.string()}});
-  const pid_t left_behind = await_hanging(early_note).first;
+  const auto [left_behind, its_early_child] = await_hanging(early_note);
   Future<std::string> job = pool.submit("hang", note.string()).value();
   const auto [worker, its_child] = await_hanging(note);
   ASSERT_NE(getpgid(worker), getpgid(left_behind));
   const Child fork_of_host([] { pause(); });  // it keeps the lifelines from closing
   job.cancel();
-  EXPECT_TRUE(all_die({worker, its_child, left_behind}));
+  EXPECT_TRUE(all_die({worker, its_child, left_behind, its_early_child}));
 }
 
 TEST_P(Processes, StartInAHostThatIgnoresItsChildren) {
@@ -287,8 +289,23 @@ TEST_P(Processes, ThatDoNotServeDieWithTheLastForkOfTheHost) {
   const pid_t fork = await_hanging(fork_note).second;
   const std::pair<pid_t, pid_t> ids = await_hanging(note);
   host.end(SIGKILL);
+  ASSERT_FALSE(has_died(fork) || has_died(ids.first));
   kill(fork, SIGKILL);
   EXPECT_TRUE(all_die({ids.first, ids.second}));
+}
+
+TEST_P(Processes, DoNotBeginToServeAHostThatHasDied) {
+  const std::filesystem::path fork_note = folder.path() / "fork";
+  const char* const script = R"("$0" worker; echo $$ 0 >"$1.draft"; mv "$1.draft" "$1"
+                                while kill -0 $PPID 2>&-; do sleep 0.01; done; exec "$0" worker)";
+  Child host(ANEAR_REMOTE_HELPER,
+             {ANEAR_REMOTE_HELPER, "fork", fork_note.string(), "sh", "-c", script, ANEAR_REMOTE_HELPER, note.string()});
+  const pid_t fork = await_hanging(fork_note).second;
+  const pid_t worker = await_hanging(note).first;
+  host.end(SIGKILL);
+  EXPECT_TRUE(all_die({worker}));
+  ASSERT_FALSE(has_died(fork));
+  kill(fork, SIGKILL);
 }
 
 TEST_P(Processes, TakeNoHarmFromAHostThatLogsToStreamsItHasClosed) {

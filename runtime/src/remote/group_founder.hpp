@@ -3,6 +3,8 @@
 // A group needs a member. This one is a child that ends at once, and is not reaped until the real one has joined.
 #pragma once
 
+#include "io/descriptor.hpp"
+
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,10 +20,12 @@ int plain_clone(int (*body)(void*), void* stack, int flags, void* argument, ...)
 
 class GroupFounder {
  public:
-  GroupFounder() noexcept {
+  /// Throws `std::system_error` for a shortage, which may pass.
+  GroupFounder() {
     alignas(std::max_align_t) std::array<std::byte, 4096> stack;
     // It sends no SIGCHLD, so a host that ignores that, or waits for any child, does not reap it.
     child_ = plain_clone([](void* /*nothing*/) { return 0; }, stack.end(), CLONE_VM | CLONE_VFORK, nullptr);
+    if (child_ < 0 && (errno == EAGAIN || errno == ENOMEM)) throw std::system_error(os_error());
     if (child_ > 0 && setpgid(child_, child_) == 0) group_ = child_;
   }
   GroupFounder(const GroupFounder&) = delete;

@@ -1,6 +1,7 @@
 // Has the kernel kill a process group when this process dies, with no help from the group.
 //
-// It holds both ends of a pipe that is never read. Whichever closes first signals the owner of the other.
+// It holds both ends of a pipe that is never read. Whichever closes first signals the owner of the other. If two
+// processes drop the last hold on one end each in the same instant, the kernel can miss both signals.
 #pragma once
 
 #include "io/descriptor.hpp"

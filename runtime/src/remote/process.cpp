@@ -63,8 +63,12 @@ Process::Process(const remote::ProcessOptions& options, unsigned home) : node(ho
   socket = std::move(own);
   // The new process holds a copy of the lifeline until it has joined the group, so the signal cannot come too early.
   const GroupFounder founder;
-  if (!first_group_.tie(founder.group())) throw std::system_error(os_error(), "fcntl");
-  id_ = spawn_worker(options.command, theirs.native_handle(), founder.group());
+  first_group_id_ = founder.group();
+  if (!first_group_.tie(first_group_id_)) throw std::system_error(os_error(), "fcntl");
+  id_ = spawn_worker(options.command, theirs.native_handle(), first_group_id_);
+  watch_ = wire::watch_process(id_);
+  is_reaped_ = !watch_ && errno == ESRCH;  // by the host
+  if (is_reaped_) return;
   const auto check = [this](bool has_worked, const char* what) {
     if (has_worked || errno == ESRCH) return;  // it may have ended already
     const std::error_code error = os_error();
@@ -72,7 +76,6 @@ Process::Process(const remote::ProcessOptions& options, unsigned home) : node(ho
     throw std::system_error(error, what);
   };
   check(own_group_.tie(id_), "fcntl");
-  watch_ = wire::watch_process(id_);
   if (options.memory_limit) {
     const rlimit limit{*options.memory_limit, *options.memory_limit};
     check(prlimit(id_, RLIMIT_DATA, &limit, nullptr) == 0, "memory_limit");
@@ -132,13 +135,22 @@ Task<> Process::report_death() {
   throw remote::JobFailed("the worker process " + fate(), status_ && WIFSIGNALED(*status_) ? WTERMSIG(*status_) : 0);
 }
 
+/// A host that ignores SIGCHLD, or waits for any child, reaps it unseen. Its number may then be another's.
+bool Process::has_number() const noexcept {
+  return !is_reaped_ && (!watch_ || syscall(SYS_pidfd_send_signal, watch_.get(), 0, nullptr, 0) == 0 || errno != ESRCH);
+}
+
 void Process::kill() noexcept {
   is_usable.store(false, relaxed);
   const std::lock_guard lock(mutex_);
-  if (is_reaped_) return;
-  ::kill(id_, SIGKILL);  // first, so that it changes its group no more
-  ::kill(-id_, SIGKILL);
-  first_group_.pull();  // if all have left that, its number may be another's
+  if (has_number()) {
+    // Unlike a lifeline, this can use CAP_KILL.
+    if (const pid_t group = getpgid(id_); group == id_ || (group > 0 && group == first_group_id_))
+      ::kill(-group, SIGKILL);
+    ::kill(id_, SIGKILL);
+  }
+  first_group_.pull();
+  own_group_.pull();
 }
 
 pollfd Process::end() const noexcept {
@@ -147,12 +159,12 @@ pollfd Process::end() const noexcept {
 
 void Process::reap() noexcept {
   kill();
-  {
-    const std::lock_guard lock(mutex_);
-    is_reaped_ = true;
-  }
+  std::unique_lock lock(mutex_);
+  const bool is_ours = has_number();
+  is_reaped_ = true;
+  lock.unlock();
   int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(id_, &status, 0)) == id_) status_ = status;
+  if (is_ours && TEMP_FAILURE_RETRY(waitpid(id_, &status, 0)) == id_) status_ = status;
   shutdown(socket.native_handle(), SHUT_RDWR);  // a child of its own may hold the other end
   reaped_.release();                            // publishes the status
 }

@@ -46,8 +46,11 @@ class Process {
  private:
   Task<std::optional<std::string>> exchange(std::string_view request);
   Task<> report_death();
+  /// Needs the lock.
+  [[nodiscard]] bool has_number() const noexcept;
 
   pid_t id_ = 0;
+  pid_t first_group_id_ = 0;
   Lifeline first_group_;  // which it starts in
   Lifeline own_group_;    // which it may go on to found, as `timeout` and `setsid` do
   Owned watch_;

@@ -64,8 +64,11 @@ bool send_answer(const Requests& request, const remote::Handlers& handlers) {
 }
 
 /// For where the `Lifeline` fails, as when a fork of the host still holds it.
-void die_with(pid_t parent) {
-  const auto watched = std::make_shared<Owned>(wire::watch_process(parent));
+/// `host` is 0 if that is in another pid namespace.
+void die_with(pid_t host) {
+  const auto watched = std::make_shared<Owned>();
+  *watched = wire::watch_process(host);
+  if (!*watched && errno == ESRCH) kill(0, SIGKILL);
   const auto await_and_die = [watched] {
     pollfd end = *watched ? pollfd{watched->get(), POLLIN, 0} : pollfd{wire::descriptor, 0, 0};
     while (poll(&end, 1, -1) < 1) {
@@ -81,16 +84,16 @@ void die_with(pid_t parent) {
 int anear::remote::serve(const Handlers& handlers) {
   namespace wire = detail::wire;
   detail::validate_handlers(handlers);
-  const char* const parent = secure_getenv(wire::parent_variable);
-  int type = 0;
-  socklen_t size = sizeof type;
-  if (parent == nullptr || getsockopt(wire::descriptor, SOL_SOCKET, SO_TYPE, &type, &size) != 0) {
+  ucred host{};
+  socklen_t size = sizeof host;
+  if (secure_getenv(wire::parent_variable) == nullptr ||
+      getsockopt(wire::descriptor, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
     std::fputs("anear: this program serves a ProcessPool: name it in ProcessOptions::command\n", stderr);
     return 2;
   }
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
-  detail::die_with(static_cast<pid_t>(std::strtol(parent, nullptr, 10)));
+  detail::die_with(host.pid);
   bool is_heard = detail::send_fully(wire::descriptor, wire::greeting);
   for (detail::Requests request; is_heard && request.next();) is_heard = detail::send_answer(request, handlers);
   // A pool that ends only stops sending. If the socket is closed the host has died, and `main` may outrun the watchdog.

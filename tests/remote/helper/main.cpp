@@ -6,7 +6,7 @@
 //     end COMMAND           has a pool of that command, and tells its worker to exit
 //     fork FILE COMMAND     the same, but it forks first
 //     sudden FILE COMMAND   is killed as the spawn of that command returns, and says who it and its worker are
-//     reaper                ignores SIGCHLD, has a pool, and fails unless its worker's group was made beforehand
+//     reaper                ignores SIGCHLD, and fails if its pools lack a group or signal a number that is free
 //     daemon                closes 0 to 2, has a pool, and fails if a write to one of them succeeds or harms that
 //     server PORT           serves the queue q
 #include <anear/remote/process_pool.hpp>
@@ -16,6 +16,7 @@
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -32,6 +33,7 @@ using namespace std::chrono_literals;
 }
 
 const char* note_of_sudden_death = nullptr;
+std::atomic<int> signals_to_nobody = 0;
 
 void say_who_both_are(std::string_view file, pid_t child) {
   const std::string draft = std::string(file) + ".draft";
@@ -72,6 +74,20 @@ int log_to_closed_streams(anear::Runtime& runtime, const std::string& program) {
   return pool.submit("pid", "")->get() == id ? 0 : 1;
 }
 
+int ignore_children(anear::Runtime& runtime, const std::string& program) {
+  std::signal(SIGCHLD, SIG_IGN);
+  anear::remote::ProcessPool pool(runtime, {.command = {program, "worker"}});
+  const pid_t worker = std::stoi(pool.submit("pid", "")->get());
+  if (const pid_t group = getpgid(worker); group <= 0 || group == worker || group == getpgrp()) return 1;
+  try {
+    const char* const script = "(while kill -0 $$ 2>&-; do sleep 0.01; done) & exit";  // the socket outlasts it
+    const anear::remote::ProcessPool failing(runtime, {.command = {"sh", "-c", script}});
+  } catch (const std::system_error&) {
+    return signals_to_nobody == 0 ? 0 : 2;
+  }
+  return 3;
+}
+
 anear::remote::Handlers handlers() {
   using Bytes = std::string_view;
   const auto number = [](Bytes digits) { return std::stoul(std::string(digits)); };
@@ -106,6 +122,13 @@ extern "C" int posix_spawnp(pid_t* id, const char* program, const posix_spawn_fi
   return error;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int kill(pid_t id, int signal) noexcept {
+  const auto result = static_cast<int>(syscall(SYS_kill, id, signal));
+  if (result != 0 && errno == ESRCH) ++signals_to_nobody;
+  return result;
+}
+
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fails the test
   const std::vector<std::string> words(argv, argv + argc);
   if (words.at(1) == "worker")
@@ -126,12 +149,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
     pool.submit(words.at(2), words.at(3))->wait();
     hang();
   }
-  if (words[1] == "reaper") {
-    std::signal(SIGCHLD, SIG_IGN);
-    anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
-    const pid_t worker = std::stoi(pool.submit("pid", "")->get());
-    return getpgid(worker) != worker ? 0 : 1;
-  }
+  if (words[1] == "reaper") return ignore_children(runtime, words[0]);
   if (words[1] == "end" || words[1] == "fork" || words[1] == "sudden") {
     if (words[1] == "sudden") note_of_sudden_death = argv[2];
     const std::vector command(words.begin() + (words[1] == "end" ? 2 : 3), words.end());
