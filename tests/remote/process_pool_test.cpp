@@ -289,7 +289,8 @@ TEST_P(Processes, ThatDoNotServeDieWithTheLastForkOfTheHost) {
   const pid_t fork = await_hanging(fork_note).second;
   const std::pair<pid_t, pid_t> ids = await_hanging(note);
   host.end(SIGKILL);
-  ASSERT_FALSE(has_died(fork) || has_died(ids.first));
+  EXPECT_FALSE(has_died(ids.first));
+  ASSERT_FALSE(has_died(fork));
   kill(fork, SIGKILL);
   EXPECT_TRUE(all_die({ids.first, ids.second}));
 }

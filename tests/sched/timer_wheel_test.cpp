@@ -44,7 +44,12 @@ class WheelAndMap {
     model_.erase(found);
     wheel_->erase(timer);
     timer.due = due;
-    wheel_->postpone(timer) ? void(postponed_.insert(&timer)) : wheel_->insert(timer, now_);
+    if (const TimePoint next = wheel_->next(); wheel_->postpone(timer)) {
+      postponed_.insert(&timer);
+      RC_ASSERT(wheel_->next() == next);
+    } else {
+      wheel_->insert(timer, now_);
+    }
     model_.emplace(timer.due, &timer);
   }
 
@@ -142,6 +147,20 @@ TEST(TimerWheel, PostponesOnlyTheLastErasedTimerAndOnlyToALaterTime) {
     EXPECT_EQ(wheel->take_due(TimePoint(5h - 1ns)), expected);
   EXPECT_EQ(wheel->next(), TimePoint(5h));
   EXPECT_EQ(wheel->take_due(TimePoint(5h)), &timers[1]);
+}
+
+TEST(TimerWheel, LeavesItToAnInsertionToMakeACrowd) {
+  const auto wheel = std::make_unique<TimerWheel>();
+  std::vector<TimerLink> timers(256);
+  for (TimerLink& timer : timers) {
+    if (&timer == &timers.back()) wheel->erase(timers.front());
+    timer.due = TimePoint(1h);
+    wheel->insert(timer, {});
+  }
+  ASSERT_EQ(wheel->next(), TimePoint(1h));
+  EXPECT_FALSE(wheel->postpone(timers.front()));  // its caller would not hear of the new `next`
+  wheel->insert(timers.front(), {});
+  EXPECT_LT(wheel->next(), TimePoint(1h));
 }
 
 TEST(TimerWheel, SortsACrowdInBatchesBeforeItsTime) {

@@ -39,7 +39,8 @@ class Timers {
   /// The same, but quicker for one that was just erased, and with no order among timers of the same time.
   void reinsert(TimerLink& timer, Nanos delay, TimePoint now) noexcept {
     timer.due = later(read(now), delay);
-    if (wheel_ && wheel_->postpone(timer)) {
+    // With ticks there are too few turns to move a crowd in batches, so none may be left to come due.
+    if (tick_.count() == 0 && wheel_ && wheel_->postpone(timer)) {
       ++size_;
     } else {
       insert(timer, delay, now);

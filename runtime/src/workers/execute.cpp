@@ -40,16 +40,16 @@ Outcome skip(TaskRecord& task, Errc reason) noexcept {
 Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint last_end) noexcept {
   const Core& core = worker.core;
   TimePoint start = last_end != never ? last_end : core.now();
+  const bool is_sampled = task.terms.kind != 0 && home.costs.wants_sample(task.terms.kind, start);
+  const bool is_in_histograms = task.terms.sample != 0;
+  // Since then the worker may have sorted a flood or waited for a lock, which is no part of this task's cost.
+  if ((is_sampled || is_in_histograms) && last_end != never) start = core.now();
   const Demand demand = task.terms.demand();
   if (task.terms.drops_on_miss && reason_to_evict(demand, start, true) != no_reason) {
     const bool has_idle_worker = !core.caller_driven() && core.sleepers.has_idle(home.index);
     const bool others_wait = !has_idle_worker && home.queue.best_key(Reach::all) != no_key && core.room.in_use() > 0;
     if (const Errc reason = reason_to_evict(demand, start, others_wait); reason != no_reason) return skip(task, reason);
   }
-  const bool is_sampled = task.terms.kind != 0 && home.costs.wants_sample(task.terms.kind, start);
-  const bool is_in_histograms = task.terms.sample != 0;
-  // Since then the worker may have sorted a flood or waited for a lock, which is no part of this task's cost.
-  if ((is_sampled || is_in_histograms) && last_end != never) start = core.now();
   if (is_in_histograms && task.type->is_coroutine) task.extras()->coroutine->started = start;
   Outcome outcome = call(worker, task);
   const TimePoint end = core.now();

@@ -38,15 +38,16 @@ class TimerWheel {
   }
 
   /// As `insert`, for the timer that was erased last, if its time is not before its old bucket's. It takes its old
-  /// place, which spares its neighbours a visit, and has no order among equals. False if it has done nothing.
+  /// place, which spares its neighbours a visit, and has no order among equals. It never changes `next`. False if it
+  /// has done nothing.
   bool postpone(TimerLink& timer) noexcept {
     if (gap_.before == nullptr || leaver_ != &timer || leavers_bucket_ < slots) return false;
     Bucket& bucket = buckets_[leavers_bucket_];
-    if (timer.due == never || position_of(timer.due) < bucket.floor) return false;
+    if (timer.due == never || position_of(timer.due) < bucket.floor || bucket.size + 1 == crowd_size) return false;
     timer.fill(std::exchange(gap_, {}));
     timer.bucket = leavers_bucket_ & 0x3FFF;
     ++size_;
-    count_in(timer.bucket);
+    ++bucket.size;
     return true;
   }
 
@@ -189,17 +190,12 @@ class TimerWheel {
     Bucket& bucket = buckets_[timer.bucket];
     bucket.floor = std::min(bucket.floor, due);
     next_ = std::min(next_, due);
-    count_in(timer.bucket);
-    return bucket;
-  }
-
-  void count_in(unsigned index) noexcept {
-    Bucket& bucket = buckets_[index];
-    if (++bucket.size == 1) occupied_.add(index);
-    if (bucket.size == crowd_size && index / slots >= lowest_crowd_level) [[unlikely]] {
-      crowded_.add(index);
-      next_ = std::min(next_, std::max(fits_below_at(bucket.floor, index / slots), cursor_));
+    if (++bucket.size == 1) occupied_.add(timer.bucket);
+    if (bucket.size == crowd_size && level >= lowest_crowd_level) [[unlikely]] {
+      crowded_.add(timer.bucket);
+      next_ = std::min(next_, std::max(fits_below_at(due, level), cursor_));
     }
+    return bucket;
   }
 
   [[gnu::always_inline]] void prefetch_gap() const noexcept {  // or GCC finds that it has no effect, and drops the call
