@@ -33,10 +33,7 @@ void require_positive(const char* field, std::optional<std::size_t> value) {
 }
 
 void validate_growth(const Options& options) {
-  const Nanos grow_after = options.grow_after.nanoseconds();
-  if (grow_after < std::chrono::milliseconds(1) || grow_after > std::chrono::hours(1)) {
-    fail(Errc::invalid_option, "grow_after is out of range: use 1 ms to 1 h");
-  }
+  require_span("grow_after", options.grow_after, std::chrono::milliseconds(1), std::chrono::hours(1), "1 ms to 1 h");
   require_a_millisecond("retire_after", options.retire_after, "never retire");
   require_a_millisecond("stall_after", options.stall_after, "report none");
   require_within<std::size_t>("grow_depth", grow_depth(options), 1, options.queue_depth, ", which is queue_depth");
@@ -60,6 +57,11 @@ void validate(const ThreadOptions& threads) {
 }
 
 }  // namespace
+
+void require_span(const char* field, Duration value, Nanos least, Nanos most, const char* range) {
+  if (value.nanoseconds() >= least && value.nanoseconds() <= most) return;
+  fail(Errc::invalid_option, std::string(field) + " is out of range: use " + range);
+}
 
 Options validated(Options options) {
   require_named("order", options.order, Order::rate_monotonic);

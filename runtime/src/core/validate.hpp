@@ -12,6 +12,8 @@ namespace anear::detail {
 /// Checks what the plan does not, and returns the options. Throws `invalid_option`.
 Options validated(Options options);
 void validate(const GroupOptions& options);
+/// `range` says those two in words.
+ANEAR_API void require_span(const char* field, Duration value, Nanos least, Nanos most, const char* range);
 void validate_capacity(std::size_t capacity);
 void validate_retry(const Retry& retry);
 [[noreturn]] void reject_blocking_coroutine();

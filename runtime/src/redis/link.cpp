@@ -1,5 +1,6 @@
 #include "redis/link.hpp"
 
+#include "core/validate.hpp"
 #include "remote/jobs.hpp"
 
 #include <anear/detail/backoff.hpp>

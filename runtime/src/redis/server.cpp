@@ -1,4 +1,5 @@
 // One thread pulls jobs and submits them as tasks. Another sends their results, and renews their leases meanwhile.
+#include "core/validate.hpp"
 #include "redis/link.hpp"
 #include "redis/scripts.hpp"
 #include "remote/jobs.hpp"

@@ -36,11 +36,6 @@ void validate_handlers(const remote::Handlers& handlers) {
   }
 }
 
-void require_span(const char* field, Duration value, Nanos least, Nanos most, const char* range) {
-  if (value.nanoseconds() >= least && value.nanoseconds() <= most) return;
-  fail(Errc::invalid_option, std::string(field) + " is out of range: use " + range);
-}
-
 Answer answer_job(const remote::Handlers& handlers, std::string_view handler, std::string_view payload) try {
   const auto found = handlers.find(handler);
   if (found == handlers.end()) return lacking(handlers, handler);

@@ -10,8 +10,6 @@ namespace anear::detail {
 // These throw `invalid_option`.
 ANEAR_API void validate_job(std::string_view handler, const remote::JobOptions& options);
 ANEAR_API void validate_handlers(const remote::Handlers& handlers);
-/// `range` says those two in words.
-ANEAR_API void require_span(const char* field, Duration value, Nanos least, Nanos most, const char* range);
 
 struct Answer {
   bool has_failed = false;

@@ -1,6 +1,7 @@
 // Each job is a coroutine in a group that lets as many run as there are processes. So the runtime orders, bounds, times
 // and cancels them, as it does any task.
 #include "core/core.hpp"
+#include "core/validate.hpp"
 #include "remote/jobs.hpp"
 #include "remote/keeper.hpp"
 #include "remote/wire.hpp"
@@ -10,7 +11,7 @@
 namespace anear::detail {
 namespace {
 
-remote::ProcessOptions validated(remote::ProcessOptions options, const Layout& layout) {
+remote::ProcessOptions validated_for_pool(remote::ProcessOptions options, const Layout& layout) {
   using namespace std::chrono_literals;
   const auto has_nul = [](const std::string& word) { return word.find('\0') != std::string::npos; };
   if (options.command.empty() || options.command.front().empty() || std::ranges::any_of(options.command, has_nul)) {
@@ -58,7 +59,7 @@ namespace anear::remote {
 struct ProcessPool::State {
   State(Runtime& owner, ProcessOptions chosen)
       : runtime(owner),
-        options(detail::validated(std::move(chosen), core.layout)),
+        options(detail::validated_for_pool(std::move(chosen), core.layout)),
         jobs(runtime.group({.name = "processes", .max_queued = options.max_queued, .max_running = options.processes})
                  .value()) {
     try {
