@@ -1,5 +1,6 @@
 // Runs every row with its contestants interleaved, prints the ratios, and exits 1 if a target is missed.
 // It takes Google Benchmark's flags, such as --benchmark_filter=fib and --benchmark_repetitions=15.
+// For a profile, --without_peers runs anear alone.
 #include "row.hpp"
 
 #include <anear/anear.hpp>
@@ -9,6 +10,7 @@
 #include <oneapi/tbb/info.h>
 
 #include <map>
+#include <random>
 #include <thread>
 
 namespace bench {
@@ -26,16 +28,23 @@ namespace {
 
 using Figures = std::map<std::string, std::vector<double>>;
 
-void enter(const std::string& name, const std::function<double()>& measure, const std::vector<Aside>& asides,
-           Figures& figures) {
-  const auto run = [name, measure, asides, &figures](benchmark::State& state) {
+/// One repetition runs the row's contestants back to back in a random order, since the host's speed drifts.
+void enter(const Row& row, bool with_peers, Figures& figures) {
+  std::vector<Contestant> field = with_peers ? row.peers : std::vector<Contestant>();
+  field.push_back({"anear", row.anear, {}});
+  const auto run = [&row, field, &figures](benchmark::State& state) mutable {
     for ([[maybe_unused]] const auto iteration : state) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));  // lets the last contestant's threads fall asleep
-      state.counters["figure"] = figures[name].emplace_back(measure());
-      for (const Aside& aside : asides) figures[name + "/" + aside.name].push_back(aside.read());
+      std::ranges::shuffle(field, std::random_device());
+      for (const Contestant& contestant : field) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));  // lets the last contestant's threads fall asleep
+        const std::string name = row.name + "/" + contestant.name;
+        state.counters[contestant.name] = figures[name].emplace_back(contestant.measure());
+        if (contestant.name != "anear") continue;
+        for (const Aside& aside : row.asides) figures[name + "/" + aside.name].push_back(aside.read());
+      }
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1);
+  benchmark::RegisterBenchmark(row.name.c_str(), run)->Iterations(1);
 }
 
 /// Google Benchmark's own table would show the time of set-up and all, which means nothing here.
@@ -87,6 +96,7 @@ bool report(const Row& row, Figures& figures) {
 }
 
 int run(std::vector<std::string> words) {
+  const bool with_peers = std::erase(words, "--without_peers") == 0;
   words.insert(words.begin() + 1, {"--benchmark_repetitions=9", "--benchmark_enable_random_interleaving=true"});
   std::vector<char*> arguments;
   arguments.reserve(words.size());
@@ -107,10 +117,7 @@ int run(std::vector<std::string> words) {
   }
   add_taskflow(rows);
   Figures figures;
-  for (const Row& row : rows) {
-    enter(row.name + "/anear", row.anear, row.asides, figures);
-    for (const Contestant& peer : row.peers) enter(row.name + "/" + peer.name, peer.measure, {}, figures);
-  }
+  for (const Row& row : rows) enter(row, with_peers, figures);
   Quiet quiet;
   benchmark::RunSpecifiedBenchmarks(&quiet);
 
