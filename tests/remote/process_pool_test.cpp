@@ -259,7 +259,7 @@ TEST_P(Processes, ThatLeaveTheirGroupAreKilledWithBothGroups) {
   const char* const script = R"("$0" laggard "$1" 3>&- & exec setsid "$0" worker)";
   ProcessPool pool = pool_of(1, {.command = {"sh", "-c", script, ANEAR_REMOTE_HELPER, early_note.string()}});
   const auto [left_behind, its_early_child] = await_hanging(early_note);
-  Future<std::string> job = pool.submit("hang", note.string()).value();
+  const Future<std::string> job = pool.submit("hang", note.string()).value();
   const auto [worker, its_child] = await_hanging(note);
   ASSERT_NE(getpgid(worker), getpgid(left_behind));
   const Child fork_of_host([] { pause(); });  // it keeps the lifelines from closing

@@ -143,8 +143,9 @@ TEST(TimerWheel, PostponesOnlyTheLastErasedTimerAndOnlyToALaterTime) {
   EXPECT_FALSE(postpone(timers[1], never));
   EXPECT_TRUE(postpone(timers[1], TimePoint(5h)));
   EXPECT_EQ(wheel->size(), 3U);
-  for (TimerLink* expected : std::array<TimerLink*, 3>{&timers[2], &timers[3], nullptr})
+  for (const TimerLink* expected : std::array<TimerLink*, 3>{&timers[2], &timers[3], nullptr}) {
     EXPECT_EQ(wheel->take_due(TimePoint(5h - 1ns)), expected);
+  }
   EXPECT_EQ(wheel->next(), TimePoint(5h));
   EXPECT_EQ(wheel->take_due(TimePoint(5h)), &timers[1]);
 }

@@ -32,8 +32,10 @@ using namespace std::chrono_literals;
   for (;;) pause();
 }
 
+// NOLINTBEGIN(*-avoid-non-const-global-variables): for the two functions that stand in for glibc's
 const char* note_of_sudden_death = nullptr;
 std::atomic<int> signals_to_nobody = 0;
+// NOLINTEND(*-avoid-non-const-global-variables)
 
 void say_who_both_are(std::string_view file, pid_t child) {
   const std::string draft = std::string(file) + ".draft";
