@@ -87,6 +87,17 @@ TEST_P(Coroutines, ManyAreSuspendedAtOnce) {
   EXPECT_EQ(runtime.stats().suspended, 0U);
 }
 
+TEST_P(Coroutines, OneWhoseResultIsOutIsNotCountedAsSuspended) {
+  AsyncSemaphore gate(0);
+  Future<void> future = runtime.submit([&] { return gate.acquire(); }).value();
+  await_suspended(runtime);
+  std::optional<std::uint64_t> suspended;
+  future.on_done([&](std::error_code /*ending*/) { suspended = runtime.stats().suspended; });
+  gate.release();
+  runtime.wait_idle().value();
+  EXPECT_EQ(suspended, 0U);
+}
+
 class SimulatedCoroutine : public Simulation {
  protected:
   SimulatedCoroutine() : Simulation({.queue_depth = 8, .max_suspended = 16}) {}

@@ -60,9 +60,9 @@ struct alignas(apart) Tally {
   Counter yield_checks;
   Counter coroutines_begun;
   Counter coroutines_ended;
-  Counter slices_begun;
-  Counter slices_ended;
-  Counter strands_rested;  ///< against `ForkContext::strands_woken`
+  Counter coroutines_left;     ///< after each slice
+  Counter coroutines_resumed;  ///< for each slice but the first, and for the ending
+  Counter strands_rested;      ///< against `ForkContext::strands_woken`
   BusyClock busy;
   ByPriority<Tasks> tasks;
   std::span<Counter> steals_from;  ///< by the index of another node

@@ -1,5 +1,5 @@
 // Adds up the tallies. Each count is read before those that it is a part of, so that no difference is negative.
-#include "coroutines/coroutines.hpp"
+#include "core/core.hpp"
 #include "telemetry/reports.hpp"
 
 #include <anear/detail/machine.hpp>
@@ -221,11 +221,13 @@ class Census {
   }
 
   void read_coroutines() {
-    stats_.suspended = count_coroutines(core_).live;
-    for (const auto& worker : core_.workers) {
-      const std::uint64_t ended = worker->tally.slices_ended.read();
-      stats_.suspended = excess(stats_.suspended, worker->tally.slices_begun.read() - ended);
-    }
+    std::uint64_t left = 0;
+    std::uint64_t resumed = 0;
+    core_.for_each_worker([&](const Worker& worker) {
+      left += worker.tally.coroutines_left.read();
+      resumed += worker.tally.coroutines_resumed.read();
+    });
+    stats_.suspended = excess(left, resumed);
   }
 
   void read_groups() {

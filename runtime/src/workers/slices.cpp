@@ -12,7 +12,6 @@ void Worker::run_first_slice(Task<> root) noexcept {
   CoroutineState& coroutine = *task().extras()->coroutine;
   task().completion.hold();
   strands_woken.bump();
-  tally.slices_begun.bump();  // first, or the statistics would take it for suspended
   tally.coroutines_begun.bump();
   coroutine.root = std::move(root);
   run_slice(coroutine, coroutine.scope, TaskAccess::link(coroutine.root, nullptr));
@@ -23,7 +22,7 @@ void Worker::run_first_slice(Task<> root) noexcept {
   CoroutineState& coroutine = *resumed.extras()->coroutine;
   coroutine.stays.join();
   tally.started.bump();
-  tally.slices_begun.bump();
+  tally.coroutines_resumed.bump();
   {
     const Nested frame(*this, resumed, Stay::resumed);
     run_slice(coroutine, *strand.scope, strand.handle);
@@ -58,11 +57,12 @@ void Worker::run_slice(CoroutineState& coroutine, StopScope& scope, std::corouti
 void Worker::leave_slice(TaskRecord& task) noexcept {
   // Once it has left, another worker may end the task, and the runtime be idle.
   tally.counted_elsewhere.bump();
-  tally.slices_ended.bump();
+  tally.coroutines_left.bump();
   CoroutineState& coroutine = *task.extras()->coroutine;
   coroutine.held_up_since.store(no_limit, relaxed);
   if (coroutine.stays.leave()) {
     tally.started.bump();
+    tally.coroutines_resumed.bump();
     end_coroutine(task);
   }
   tally.strands_rested.bump();  // last, since the ending may wake others
