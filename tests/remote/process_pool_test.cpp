@@ -248,10 +248,27 @@ TEST_P(Processes, DieWithTheHostThoughNoneOfThemServes) {
 }
 
 TEST_P(Processes, DieWithAHostThatIsKilledAsItSpawnsThem) {
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "sudden", note.string(), "sleep", "1h"});
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "stuck", note.string(), "sleep", "1h"});
   const pid_t worker = await_hanging(note).second;
-  EXPECT_EQ(WTERMSIG(host.end(0)), SIGKILL);
+  host.end(SIGKILL);
   EXPECT_TRUE(all_die({worker}));
+}
+
+TEST_P(Processes, DieWithTheHostInAGroupThatItNeverTied) {
+  const std::filesystem::path spawn_note = folder.path() / "spawn";
+  for (const char* script : {R"(exec timeout 1h "$0" laggard "$1")", R"(timeout 1h "$0" laggard "$1"; exit)",
+                             R"(exec setsid -f "$0" laggard "$1")",
+                             // This one is loaded after the host has gone.
+                             R"(exec setsid sh -c 'echo $$ $$ >"$1.draft"; mv "$1.draft" "$1"
+                              while kill -0 $PPID 2>&-; do sleep 0.01; done; exec "$0" laggard "$1"' "$0" "$1")"}) {
+    Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "stuck", spawn_note.string(), "sh", "-c", script,
+                                     ANEAR_REMOTE_HELPER, note.string()});
+    const pid_t wrapper = await_hanging(spawn_note).second;
+    const std::pair<pid_t, pid_t> ids = await_hanging(note);
+    ASSERT_FALSE(has_died(ids.first) || has_died(ids.second));
+    host.end(SIGKILL);
+    EXPECT_TRUE(all_die({wrapper, ids.first, ids.second})) << script;
+  }
 }
 
 TEST_P(Processes, ThatLeaveTheirGroupAreKilledWithBothGroups) {
@@ -271,7 +288,7 @@ TEST_P(Processes, StartInAHostThatIgnoresItsChildren) {
   EXPECT_EQ(Child(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "reaper"}).end(0), 0);
 }
 
-TEST_P(Processes, DieWithAHostThatLeavesAForkBehind) {
+TEST_P(Processes, ThatServeDieWithAHostWhoseRawForkLivesOn) {
   const std::filesystem::path fork_note = folder.path() / "fork";
   Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", "hang", note.string(), fork_note.string()});
   const pid_t fork = await_hanging(fork_note).second;
@@ -282,25 +299,27 @@ TEST_P(Processes, DieWithAHostThatLeavesAForkBehind) {
   kill(fork, SIGKILL);
 }
 
-TEST_P(Processes, ThatDoNotServeDieWithTheLastForkOfTheHost) {
+TEST_P(Processes, ThatDoNotServeOutliveTheHostOnlyBesideARawFork) {
   const std::filesystem::path fork_note = folder.path() / "fork";
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "fork", fork_note.string(), "sh", "-c",
-                                   R"("$0" worker; "$0" laggard "$1"; exit)", ANEAR_REMOTE_HELPER, note.string()});
-  const pid_t fork = await_hanging(fork_note).second;
-  const std::pair<pid_t, pid_t> ids = await_hanging(note);
-  host.end(SIGKILL);
-  EXPECT_FALSE(has_died(ids.first));
-  ASSERT_FALSE(has_died(fork));
-  kill(fork, SIGKILL);
-  EXPECT_TRUE(all_die({ids.first, ids.second}));
+  for (const std::string call : {"fork", "_Fork"}) {
+    Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, call, fork_note.string(), "sh", "-c",
+                                     R"("$0" worker; "$0" laggard "$1"; exit)", ANEAR_REMOTE_HELPER, note.string()});
+    const pid_t fork = await_hanging(fork_note).second;
+    const std::pair<pid_t, pid_t> ids = await_hanging(note);
+    host.end(SIGKILL);
+    EXPECT_TRUE(call == "fork" ? all_die({ids.first, ids.second}) : !has_died(ids.first)) << call;
+    ASSERT_FALSE(has_died(fork));
+    kill(fork, SIGKILL);
+    EXPECT_TRUE(all_die({ids.first, ids.second})) << call;
+  }
 }
 
 TEST_P(Processes, DoNotBeginToServeAHostThatHasDied) {
   const std::filesystem::path fork_note = folder.path() / "fork";
   const char* const script = R"("$0" worker; echo $$ 0 >"$1.draft"; mv "$1.draft" "$1"
                                 while kill -0 $PPID 2>&-; do sleep 0.01; done; exec "$0" worker)";
-  Child host(ANEAR_REMOTE_HELPER,
-             {ANEAR_REMOTE_HELPER, "fork", fork_note.string(), "sh", "-c", script, ANEAR_REMOTE_HELPER, note.string()});
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "_Fork", fork_note.string(), "sh", "-c", script,
+                                   ANEAR_REMOTE_HELPER, note.string()});
   const pid_t fork = await_hanging(fork_note).second;
   const pid_t worker = await_hanging(note).first;
   host.end(SIGKILL);

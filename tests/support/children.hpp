@@ -25,8 +25,8 @@ class Child {
       throw std::runtime_error(std::string(program) + " could not be run");
     }
   }
-  /// A fork, which does only that.
-  explicit Child(void (*body)()) : id_(fork()) {
+  /// A fork, which does only that, and runs no fork handlers.
+  explicit Child(void (*body)()) : id_(_Fork()) {
     if (id_ < 0) throw std::runtime_error("fork failed");
     if (id_ == 0) body(), _exit(0);
   }

@@ -20,9 +20,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-std::vector<std::string> environment_for_worker() {
-  const std::string setting = std::string(wire::parent_variable).append("=");
-  std::vector<std::string> variables{setting + std::to_string(getpid())};
+std::vector<std::string> environment_for_worker(int lifeline) {
+  const std::string setting = std::string(wire::pool_variable).append("=");
+  std::vector<std::string> variables{setting + name_of_pipe(lifeline)};
   for (const char* const* variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     if (!std::string_view(*variable).starts_with(setting)) variables.emplace_back(*variable);
   }
@@ -30,8 +30,8 @@ std::vector<std::string> environment_for_worker() {
 }
 
 /// It gets default signals, no input, and of the host's descriptors only the two for output. Group 0 is a new one.
-pid_t spawn_worker(std::vector<std::string> command, int socket, pid_t group) {
-  std::vector<std::string> environment = environment_for_worker();
+pid_t spawn_worker(std::vector<std::string> command, int socket, int lifeline, pid_t group) {
+  std::vector<std::string> environment = environment_for_worker(lifeline);
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> variables = pointers_to(environment);
   posix_spawnattr_t attributes;
@@ -46,8 +46,10 @@ pid_t spawn_worker(std::vector<std::string> command, int socket, pid_t group) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   pid_t id = 0;
-  int error = posix_spawn_file_actions_adddup2(&actions, socket, wire::descriptor);
-  if (error == 0) error = posix_spawn_file_actions_addclosefrom_np(&actions, wire::descriptor + 1);
+  int error = posix_spawn_file_actions_adddup2(&actions, lifeline, STDIN_FILENO);  // out of the socket's way
+  if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, socket, wire::descriptor);
+  if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, wire::lifeline);
+  if (error == 0) error = posix_spawn_file_actions_addclosefrom_np(&actions, wire::lifeline + 1);
   if (error == 0) error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", 0, 0);
   if (error == 0) error = posix_spawnp(&id, arguments[0], &actions, &attributes, arguments.data(), variables.data());
   posix_spawn_file_actions_destroy(&actions);
@@ -65,7 +67,7 @@ Process::Process(const remote::ProcessOptions& options, unsigned home) : node(ho
   const GroupFounder founder;
   first_group_id_ = founder.group();
   if (!first_group_.tie(first_group_id_)) throw std::system_error(os_error(), "fcntl");
-  id_ = spawn_worker(options.command, theirs.native_handle(), first_group_id_);
+  id_ = spawn_worker(options.command, theirs.native_handle(), own_group_.loose_end(), first_group_id_);
   watch_ = wire::watch_process(id_);
   is_reaped_ = !watch_ && errno == ESRCH;  // by the host
   if (is_reaped_) return;

@@ -1,5 +1,6 @@
 // The side of a worker process.
 #include "remote/jobs.hpp"
+#include "remote/lifeline.hpp"
 #include "remote/wire.hpp"
 
 #include <anear/remote/process_pool.hpp>
@@ -63,7 +64,18 @@ bool send_answer(const Requests& request, const remote::Handlers& handlers) {
   return send_fully(wire::descriptor, answer.bytes.insert(0, wire::bytes_of(header)));
 }
 
-/// For where the `Lifeline` fails, as when a fork of the host still holds it.
+bool holds_lifeline() {
+  const char* const name = secure_getenv(wire::pool_variable);
+  return name != nullptr && *name != '\0' && name == name_of_pipe(wire::lifeline);
+}
+
+/// A wrapper may have put it in a group that the host has not tied. It comes before the program's own static
+/// initialisers, since those may hang.
+[[gnu::constructor(101)]] void tie_on_loading() {
+  if (holds_lifeline()) tie_own_group(wire::lifeline);
+}
+
+/// For where a `Lifeline` fails, as when the program has changed its user.
 /// `host` is 0 if that is in another pid namespace.
 void die_with(pid_t host) {
   const auto watched = std::make_shared<Owned>();
@@ -86,11 +98,12 @@ int anear::remote::serve(const Handlers& handlers) {
   detail::validate_handlers(handlers);
   ucred host{};
   socklen_t size = sizeof host;
-  if (secure_getenv(wire::parent_variable) == nullptr ||
+  if (secure_getenv(wire::pool_variable) == nullptr ||
       getsockopt(wire::descriptor, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
     std::fputs("anear: this program serves a ProcessPool: name it in ProcessOptions::command\n", stderr);
     return 2;
   }
+  if (detail::holds_lifeline()) fcntl(wire::lifeline, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
   detail::die_with(host.pid);

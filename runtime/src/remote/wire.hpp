@@ -16,8 +16,10 @@ namespace anear::detail::wire {
 inline constexpr std::string_view greeting = "anear:1\n";
 /// The process's end of the socket.
 inline constexpr int descriptor = 3;
-/// It holds the pool's process id.
-inline constexpr const char* parent_variable = "ANEAR_POOL";
+/// The loose end of a `Lifeline` to the pool.
+inline constexpr int lifeline = 4;
+/// It holds `name_of_pipe(lifeline)`. A descendant may inherit the variable without the descriptor.
+inline constexpr const char* pool_variable = "ANEAR_POOL";
 
 struct RequestHeader {
   std::uint32_t name_size;

@@ -2,10 +2,11 @@
 //
 //     worker [FILE]         serves a pool, unless that file exists
 //     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
-//     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it forks first
+//     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it calls _Fork first
 //     end COMMAND           has a pool of that command, and tells its worker to exit
 //     fork FILE COMMAND     the same, but it forks first
-//     sudden FILE COMMAND   is killed as the spawn of that command returns, and says who it and its worker are
+//     _Fork FILE COMMAND    the same, with no fork handlers run
+//     stuck FILE COMMAND    hangs as the spawn of that command returns, and says who it and its worker are
 //     reaper                ignores SIGCHLD, and fails if its pools lack a group or signal a number that is free
 //     daemon                closes 0 to 2, has a pool, and fails if a write to one of them succeeds or harms that
 //     server PORT           serves the queue q
@@ -33,7 +34,7 @@ using namespace std::chrono_literals;
 }
 
 // NOLINTBEGIN(*-avoid-non-const-global-variables): for the two functions that stand in for glibc's
-const char* note_of_sudden_death = nullptr;
+const char* note_of_stuck_spawn = nullptr;
 std::atomic<int> signals_to_nobody = 0;
 // NOLINTEND(*-avoid-non-const-global-variables)
 
@@ -43,11 +44,10 @@ void say_who_both_are(std::string_view file, pid_t child) {
   std::filesystem::rename(draft, file);
 }
 
-std::string start_a_child(std::string_view file) {
-  const pid_t child = fork();
+void start_a_child(std::string_view file, pid_t (*split)() = fork) {
+  const pid_t child = split();
   if (child == 0) hang();
   say_who_both_are(file, child);
-  return {};
 }
 
 std::string raise_signal(std::string_view number) {
@@ -106,7 +106,7 @@ anear::remote::Handlers handlers() {
       {"touch", [](Bytes file) -> std::string { std::ofstream(std::string(file)).close(), hang(); }},
       {"raise", raise_signal},
       {"sockets", count_descriptors},
-      {"start", start_a_child},
+      {"start", [](Bytes file) { return start_a_child(file), std::string(); }},
       {"hang", [](Bytes file) -> std::string { start_a_child(file), hang(); }}};
 }
 
@@ -117,9 +117,9 @@ extern "C" int posix_spawnp(pid_t* id, const char* program, const posix_spawn_fi
                             const posix_spawnattr_t* attributes, char* const* arguments, char* const* variables) {
   const auto real = reinterpret_cast<decltype(&posix_spawnp)>(dlsym(RTLD_NEXT, "posix_spawnp"));
   const int error = real(id, program, actions, attributes, arguments, variables);
-  if (note_of_sudden_death != nullptr) {
-    say_who_both_are(note_of_sudden_death, *id);
-    kill(getpid(), SIGKILL);
+  if (note_of_stuck_spawn != nullptr) {
+    say_who_both_are(note_of_stuck_spawn, *id);
+    hang();
   }
   return error;
 }
@@ -147,16 +147,17 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   if (words[1] == "daemon") return log_to_closed_streams(runtime, words[0]);
   if (words[1] == "host") {
     anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
-    if (argc > 4) start_a_child(words[4]);
+    if (argc > 4) start_a_child(words[4], _Fork);
     pool.submit(words.at(2), words.at(3))->wait();
     hang();
   }
   if (words[1] == "reaper") return ignore_children(runtime, words[0]);
-  if (words[1] == "end" || words[1] == "fork" || words[1] == "sudden") {
-    if (words[1] == "sudden") note_of_sudden_death = argv[2];
+  if (words[1] == "end" || words[1] == "fork" || words[1] == "_Fork" || words[1] == "stuck") {
+    if (words[1] == "stuck") note_of_stuck_spawn = argv[2];
     const std::vector command(words.begin() + (words[1] == "end" ? 2 : 3), words.end());
     anear::remote::ProcessPool pool(runtime, {.command = command, .start_timeout = 1h});
     if (words[1] == "fork") start_a_child(words[2]);
+    if (words[1] == "_Fork") start_a_child(words[2], _Fork);
     pool.submit("exit", "0")->wait();
     hang();
   }
