@@ -21,7 +21,7 @@ long fib_task_group(int n) {
   if (n < 2) return n;
   long left = 0;
   tbb::task_group group;
-  group.run([&] { left = fib_task_group(n - 1); });
+  group.run([&left, n] { left = fib_task_group(n - 1); });
   const long right = fib_task_group(n - 2);
   group.wait();
   return left + right;
@@ -32,7 +32,7 @@ long fib_invoke(int n, tbb::task_group_context& context) {
   if (n < 2) return n;
   long left = 0;
   long right = 0;
-  tbb::parallel_invoke([&] { left = fib_invoke(n - 1, context); }, [&] { right = fib_invoke(n - 2, context); },
+  tbb::parallel_invoke([&, n] { left = fib_invoke(n - 1, context); }, [&, n] { right = fib_invoke(n - 2, context); },
                        context);
   return left + right;
 }

@@ -17,7 +17,7 @@ inline long fib_anear(int n) {
   if (n < 2) return n;
   long left = 0;
   long right = 0;
-  anear::join([&] { left = fib_anear(n - 1); }, [&] { right = fib_anear(n - 2); });
+  anear::join([&left, n] { left = fib_anear(n - 1); }, [&right, n] { right = fib_anear(n - 2); });
   return left + right;
 }
 

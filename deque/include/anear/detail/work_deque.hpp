@@ -51,9 +51,11 @@ class WorkDeque {
   [[nodiscard]] bool holds(Index index) const noexcept { return top_.load(relaxed) <= index; }
 
   /// After `Push::first` the caller must tell the sleepers; behind other jobs, they have been told already.
-  Push push(Job* job, const Tag* tag) noexcept {
-    const Index index = mark();
-    if (index < own_limit_ || index - seen_top_ >= Capacity) [[unlikely]] {
+  Push push(Job* job, const Tag* tag) noexcept { return push_at(mark(), job, tag); }
+
+  /// The same, for a caller that has just read the `mark`.
+  Push push_at(Index index, Job* job, const Tag* tag) noexcept {
+    if (index < own_limit_ || index >= seen_end_) [[unlikely]] {
       return push_fenced(job, tag, std::min(shared_until_, index));
     }
     fill(index, job, tag);
@@ -73,19 +75,13 @@ class WorkDeque {
     if (index < own_limit_ || mark() != index + 1) [[unlikely]] {
       return false;
     }
-    bottom_.store(index, release);  // keeps the older slots published to `peek`
-    light_fence();                  // pairs with the heavy fence in `pry_open`
-    if (top_.load(relaxed) == seen_top_) [[likely]] {
-      return true;
-    }
-    bottom_.store(index + 1, release);  // as above
-    return false;
+    return lower_bottom(index);
   }
 
   /// As `pop_private`, for a job that may be in another deque, or in none.
   bool take_back(const Job* job) noexcept {
     const Index index = mark() - 1;
-    return index >= own_limit_ && slot(index).job.load(relaxed) == job && pop_private(index);
+    return index >= own_limit_ && slot(index).job.load(relaxed) == job && lower_bottom(index);
   }
 
   /// Takes the newest job, unless it lies below `floor`.
@@ -166,6 +162,17 @@ class WorkDeque {
     slot(index).tag.store(tag, relaxed);
   }
 
+  /// For the newest job, which is private. It is undone if the top has moved.
+  bool lower_bottom(Index index) noexcept {
+    bottom_.store(index, release);  // keeps the older slots published to `peek`
+    light_fence();                  // pairs with the heavy fence in `pry_open`
+    if (top_.load(relaxed) == seen_top_) [[likely]] {
+      return true;
+    }
+    bottom_.store(index + 1, release);  // as above
+    return false;
+  }
+
   [[nodiscard]] Loot peek(Index top) const noexcept {
     const Slot& oldest = slots_[static_cast<std::size_t>(top & (Capacity - 1))];
     __builtin_prefetch(&oldest);  // beside the bottom, and not after it
@@ -201,6 +208,7 @@ class WorkDeque {
       top = top_.load(seq_cst);
     }
     seen_top_ = top;
+    seen_end_ = top + Capacity;
   }
 
   alignas(apart) Atomic<Index> top_{0};
@@ -208,9 +216,10 @@ class WorkDeque {
   const Index window_;
 
   alignas(apart) Atomic<Index> bottom_{0};
-  Index own_limit_;         // `limit_` as the owner last set it
-  Index seen_top_ = 0;      // `top_` as the owner last read it on the fenced path
-  Index shared_until_ = 0;  // the window reaches at least this far
+  Index own_limit_;            // `limit_` as the owner last set it
+  Index seen_top_ = 0;         // `top_` as the owner last read it on the fenced path
+  Index seen_end_ = Capacity;  // `seen_top_ + Capacity`, below which there is room
+  Index shared_until_ = 0;     // the window reaches at least this far
 
   alignas(apart) std::array<Slot, static_cast<std::size_t>(Capacity)> slots_;
 };

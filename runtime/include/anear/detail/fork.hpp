@@ -76,7 +76,7 @@ ANEAR_API void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Ind
 /// Lets thieves have the job, and returns the index to reclaim it by.
 [[gnu::always_inline]] inline ForkDeque::Index offer(ForkContext& context, JoinJob& job) noexcept {
   ForkDeque::Index index = context.forks.mark();
-  const ForkDeque::Push pushed = context.forks.push(&job, context.lineage);
+  const ForkDeque::Push pushed = context.forks.push_at(index, &job, context.lineage);
   if (pushed == ForkDeque::Push::first) [[unlikely]] {
     announce_fork(context);
   } else if (pushed == ForkDeque::Push::full) [[unlikely]] {
