@@ -156,6 +156,29 @@ TEST(Fork, AChildThatOverfillsTheDequeRunsItsSiblingsAndHoardsNone) {
   EXPECT_EQ(ran, 10'000);
 }
 
+TEST(Fork, AThiefRunsTheCallersOwnCallableWhereACopyWouldShow) {
+  struct Counting {
+    void operator()() const { ++calls, *has_run = true; }
+    std::atomic<bool>* has_run;
+    mutable int calls = 0;
+  };
+  struct Changing : Counting {
+    void operator()() { Counting::operator()(); }  // NOLINT(*-make-member-function-const,*-shadowing-base-method)
+  };
+  Runtime runtime({.workers = 2});
+  std::atomic<bool> has_run = false;
+  const auto await_thief = [&] { EXPECT_TRUE(eventually([&] { return has_run.exchange(false); })); };
+  const Counting named{&has_run};
+  Changing moved{{&has_run}};
+  runtime.run([&] {
+    join(await_thief, named);
+    join(await_thief, static_cast<Changing&&>(moved));
+    join(await_thief, Counting{&has_run});
+  });
+  EXPECT_EQ(named.calls, 1);
+  EXPECT_EQ(moved.calls, 1);
+}
+
 TEST(Fork, ALongChildStrandsNoneOfItsUncles) {
   Runtime runtime({.workers = 2});
   for (int round = 0; round < 50; ++round) {

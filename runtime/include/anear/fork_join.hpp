@@ -17,8 +17,9 @@ namespace anear {
 template <typename F>
 concept Child = std::invocable<F&> && std::is_void_v<std::invoke_result_t<F&>>;
 
-/// Runs each callable once, possibly in parallel, and returns when all have ended. Nothing is copied or allocated.
-/// If any throws, the others still run, and the exception of the leftmost one is rethrown.
+/// Runs each callable once, possibly in parallel, and returns when all have ended. Nothing is allocated, and only a
+/// small temporary is ever copied, bit by bit. If any throws, the others still run, and the exception of the leftmost
+/// one is rethrown.
 template <Child First, Child... Rest>
 // NOLINTNEXTLINE(*-missing-std-forward): the callables are borrowed
 [[gnu::always_inline]] inline void join(First&& first, Rest&&... rest) {
@@ -26,10 +27,9 @@ template <Child First, Child... Rest>
   if constexpr (sizeof...(Rest) == 0) {
     std::invoke(first);
   } else if constexpr (sizeof...(Rest) == 1) {
-    detail::fork(context, first, rest...);
+    detail::fork(context, first, std::forward<Rest>(rest)...);
   } else {
-    auto others = [&] { anear::join(rest...); };
-    detail::fork(context, first, others);
+    detail::fork(context, first, [&] { anear::join(rest...); });
   }
 }
 

@@ -8,6 +8,7 @@
 #include <anear/detail/work_deque.hpp>
 
 #include <atomic>
+#include <concepts>
 #include <coroutine>
 #include <exception>
 #include <functional>
@@ -55,12 +56,18 @@ struct JoinJob : Job {
   Storage<sizeof(std::exception_ptr)> error;  ///< filled by a thief, always, before it opens the latch
 };
 
+/// A temporary whose copy does the same. If a thief gets the copy, the original can stay in registers.
+template <typename F>
+concept CheapTemporary = std::is_object_v<F> && sizeof(F) <= 4 * sizeof(void*) &&
+                         std::is_trivially_constructible_v<F, F&> && std::invocable<const F&>;
+
+/// `F` is a reference unless the callable is a temporary.
 template <typename F>
 struct JoinJobFor : JoinJob {
   explicit JoinJobFor(F& second) noexcept
       : JoinJob([](Job& job) { std::invoke(static_cast<JoinJobFor&>(job).callable); }), callable(second) {}
 
-  F& callable;
+  std::conditional_t<CheapTemporary<F>, F, F&> callable;
 };
 
 /// The index of a job that found the deque full.
@@ -75,8 +82,9 @@ ANEAR_API void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Ind
 
 /// Lets thieves have the job, and returns the index to reclaim it by.
 [[gnu::always_inline]] inline ForkDeque::Index offer(ForkContext& context, JoinJob& job) noexcept {
+  const Lineage* const lineage = context.lineage;
   ForkDeque::Index index = context.forks.mark();
-  const ForkDeque::Push pushed = context.forks.push_at(index, &job, context.lineage);
+  const ForkDeque::Push pushed = context.forks.push_at(index, &job, lineage);
   if (pushed == ForkDeque::Push::first) [[unlikely]] {
     announce_fork(context);
   } else if (pushed == ForkDeque::Push::full) [[unlikely]] {
@@ -86,7 +94,8 @@ ANEAR_API void finish_quietly(ForkContext& context, JoinJob& job, ForkDeque::Ind
 }
 
 template <typename First, typename Second>
-[[gnu::always_inline]] inline void fork(ForkContext& context, First& first, Second& second) {
+// NOLINTNEXTLINE(*-missing-std-forward): its category only tells how the job may hold it
+[[gnu::always_inline]] inline void fork(ForkContext& context, First& first, Second&& second) {
   JoinJobFor<Second> job(second);
   const ForkDeque::Index index = offer(context, job);
   try {
