@@ -78,6 +78,39 @@ struct Scopes : Joins<1> {
   }
 };
 
+/// The first half of a join leaves a child of an outer scope above its job, between joins of its own.
+struct Leftovers : Joins<1> {
+  void join_around(auto first) {
+    Item* job = prepared();
+    const auto index = deque.mark();
+    RL_ASSERT(deque.push(job, job) != Deque::Push::full);
+    first();
+    const auto end = deque.mark();
+    if (deque.pop_private(index)) {
+      RL_ASSERT(end == index + 1);
+      job->take();
+    }
+    while (Item* left = deque.pop(index)) left->take();
+  }
+
+  void run(unsigned thread) {  // NOLINT(bugprone-derived-method-shadowing-base-method): called by its static type
+    if (thread != 0) {
+      Joins::run(thread);
+      return;
+    }
+    const auto spawn = [this] {
+      join(2);
+      Item* child = prepared();
+      RL_ASSERT(deque.push_shared(child, child) != Deque::Push::full);
+      join(2);
+    };
+    join_around([&] {
+      join_around([&] { join_around(spawn); });
+      join_around([this] { join(2); });
+    });
+  }
+};
+
 /// The owner runs branches as a coroutine's slice does: whatever is left above its floor, and each may fork.
 struct Branches : Joins<1> {
   void run(unsigned thread) {  // NOLINT(bugprone-derived-method-shadowing-base-method): called by its static type
@@ -167,6 +200,7 @@ TEST(WorkDequeModel, EachJobRunsOnceWithAWindowOfOne) { EXPECT_TRUE(holds<Joins<
 TEST(WorkDequeModel, EachJobRunsOnceWithAWindowOfTwo) { EXPECT_TRUE(holds<Joins<2>>()); }
 TEST(WorkDequeModel, EachJobRunsOnceWithoutAHeavyFence) { EXPECT_TRUE((holds<Joins<1, false>>())); }
 TEST(WorkDequeModel, EachJobRunsOnceWhileTheWindowNarrows) { EXPECT_TRUE(holds<Scopes>()); }
+TEST(WorkDequeModel, APrivateJobIsTheNewestWhateverWasSpawnedAboveIt) { EXPECT_TRUE(holds<Leftovers>()); }
 TEST(WorkDequeModel, EachBranchRunsOnceAndNoneBelowTheFloor) { EXPECT_TRUE(holds<Branches>()); }
 TEST(WorkDequeModel, OneOfAPairGoesOnWhetherOrNotTheOtherIsTakenBack) {
   EXPECT_TRUE(holds<Pair>());
@@ -180,7 +214,7 @@ TEST(WorkDequeModel, AnAbsentOwnerStrandsNothing) {
 TEST(WorkDequeModel, FailsWithoutTheFenceInPop) {
   EXPECT_FALSE(holds<Joins<2>>({"::pop(", Operation::store, release}));
 }
-TEST(WorkDequeModel, FailsWithoutTheReleaseInPush) { EXPECT_FALSE(holds<Joins<1>>({"::push(", Operation::store})); }
+TEST(WorkDequeModel, FailsWithoutTheReleaseInPush) { EXPECT_FALSE(holds<Joins<1>>({"::push_at(", Operation::store})); }
 TEST(WorkDequeModel, FailsWithoutTheHeavyFence) {
   EXPECT_FALSE(holds<Joins<1>>({"::pry_open(", Operation::heavy_fence}));
 }

@@ -70,18 +70,25 @@ class WorkDeque {
   /// Pushes a job that stays inside the window: one of many siblings, all of which are worth stealing.
   Push push_shared(Job* job, const Tag* tag) noexcept { return push_fenced(job, tag, mark() + 1); }
 
-  /// Takes back the job at `index` if it is the newest and private. Otherwise, use `pop`.
+  /// Takes back the job at `index` if it is private. Otherwise, use `pop`. Each later `push` must have been followed by
+  /// its own pop. It is then the newest too, since a job that was shared or stolen since has drawn the window over it.
   bool pop_private(Index index) noexcept {
-    if (index < own_limit_ || mark() != index + 1) [[unlikely]] {
+    if (index < own_limit_) [[unlikely]] {
       return false;
     }
-    return lower_bottom(index);
+    bottom_.store(index, release);  // keeps the older slots published to `peek`
+    light_fence();                  // pairs with the heavy fence in `pry_open`
+    if (top_.load(relaxed) == seen_top_) [[likely]] {
+      return true;
+    }
+    bottom_.store(index + 1, release);  // as above
+    return false;
   }
 
-  /// As `pop_private`, for a job that may be in another deque, or in none.
+  /// As `pop_private`, for a job that may be beneath others, in another deque, or in none.
   bool take_back(const Job* job) noexcept {
     const Index index = mark() - 1;
-    return index >= own_limit_ && slot(index).job.load(relaxed) == job && lower_bottom(index);
+    return index >= own_limit_ && slot(index).job.load(relaxed) == job && pop_private(index);
   }
 
   /// Takes the newest job, unless it lies below `floor`.
@@ -160,17 +167,6 @@ class WorkDeque {
   void fill(Index index, Job* job, const Tag* tag) noexcept {
     slot(index).job.store(job, relaxed);
     slot(index).tag.store(tag, relaxed);
-  }
-
-  /// For the newest job, which is private. It is undone if the top has moved.
-  bool lower_bottom(Index index) noexcept {
-    bottom_.store(index, release);  // keeps the older slots published to `peek`
-    light_fence();                  // pairs with the heavy fence in `pry_open`
-    if (top_.load(relaxed) == seen_top_) [[likely]] {
-      return true;
-    }
-    bottom_.store(index + 1, release);  // as above
-    return false;
   }
 
   [[nodiscard]] Loot peek(Index top) const noexcept {
