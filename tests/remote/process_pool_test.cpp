@@ -284,6 +284,14 @@ TEST_P(Processes, ThatLeaveTheirGroupAreKilledWithBothGroups) {
   EXPECT_TRUE(all_die({worker, its_child, left_behind, its_early_child}));
 }
 
+TEST_P(Processes, ThatCrashUnderAWrapperLeaveNoChildInTheirGroup) {
+  ProcessPool pool = pool_of(1, {.command = {"sh", "-c", R"(timeout 1h "$0" worker; exit)", ANEAR_REMOTE_HELPER}});
+  pool.submit("start_bare", note.string())->get();
+  const pid_t child = await_hanging(note).second;
+  EXPECT_FALSE(pool.submit("exit", "1")->result());
+  EXPECT_TRUE(all_die({child}));
+}
+
 TEST_P(Processes, StartInAHostThatIgnoresItsChildren) {
   EXPECT_EQ(Child(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "reaper"}).end(0), 0);
 }

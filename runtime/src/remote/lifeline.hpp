@@ -7,11 +7,13 @@
 
 #include "io/descriptor.hpp"
 
+#include <anear/detail/ring.hpp>
+
 #include <string>
 
 namespace anear::detail {
 
-class Lifeline {
+class Lifeline : private Ring {
  public:
   /// Throws `std::system_error`.
   Lifeline();
@@ -29,6 +31,9 @@ class Lifeline {
   [[nodiscard]] int loose_end() const noexcept { return reader_.get(); }
 
  private:
+  /// At load time, since a fork that is under way would miss the handlers.
+  [[gnu::constructor(101)]] static void watch_forks() noexcept;
+
   Owned reader_;
   Owned writer_;
 };
@@ -36,7 +41,9 @@ class Lifeline {
 /// Tells the pipe behind a descriptor from any other. Empty if it is no pipe.
 [[nodiscard]] std::string name_of_pipe(int descriptor);
 
-/// Ties the caller's group to an inherited `loose_end`, beside those that are tied already. It needs /proc.
-void tie_own_group(int loose_end);
+/// Ties the caller's group to an inherited `loose_end`, in place of any other.
+void tie_own_group(int loose_end) noexcept;
+
+[[noreturn]] void die_with_own_group() noexcept;
 
 }  // namespace anear::detail

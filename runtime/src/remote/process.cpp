@@ -67,7 +67,7 @@ Process::Process(const remote::ProcessOptions& options, unsigned home) : node(ho
   const GroupFounder founder;
   first_group_id_ = founder.group();
   if (!first_group_.tie(first_group_id_)) throw std::system_error(os_error(), "fcntl");
-  id_ = spawn_worker(options.command, theirs.native_handle(), own_group_.loose_end(), first_group_id_);
+  id_ = spawn_worker(options.command, theirs.native_handle(), workers_group_.loose_end(), first_group_id_);
   watch_ = wire::watch_process(id_);
   is_reaped_ = !watch_ && errno == ESRCH;  // by the host
   if (is_reaped_) return;
@@ -153,6 +153,7 @@ void Process::kill() noexcept {
   }
   first_group_.pull();
   own_group_.pull();
+  workers_group_.pull();
 }
 
 pollfd Process::end() const noexcept {

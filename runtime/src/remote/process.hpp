@@ -51,8 +51,9 @@ class Process {
 
   pid_t id_ = 0;
   pid_t first_group_id_ = 0;
-  Lifeline first_group_;  // which it starts in
-  Lifeline own_group_;    // which it may go on to found, as `timeout` and `setsid` do
+  Lifeline first_group_;    // which it starts in
+  Lifeline own_group_;      // which it may go on to found, as `timeout` and `setsid` do
+  Lifeline workers_group_;  // which a wrapper may make for the worker program. That ties it
   Owned watch_;
   mutable std::mutex mutex_;  // keeps a kill from following the reaping, when the id may be another's
   bool is_reaped_ = false;

@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 
@@ -80,12 +79,12 @@ bool holds_lifeline() {
 void die_with(pid_t host) {
   const auto watched = std::make_shared<Owned>();
   *watched = wire::watch_process(host);
-  if (!*watched && errno == ESRCH) kill(0, SIGKILL);
+  if (!*watched && errno == ESRCH) die_with_own_group();
   const auto await_and_die = [watched] {
     pollfd end = *watched ? pollfd{watched->get(), POLLIN, 0} : pollfd{wire::descriptor, 0, 0};
     while (poll(&end, 1, -1) < 1) {
     }
-    kill(0, SIGKILL);  // the pool has given it a process group of its own
+    die_with_own_group();  // the pool has given it a process group of its own
   };
   start_helper("anear-watchdog", await_and_die).detach();
 }
@@ -110,6 +109,8 @@ int anear::remote::serve(const Handlers& handlers) {
   bool is_heard = detail::send_fully(wire::descriptor, wire::greeting);
   for (detail::Requests request; is_heard && request.next();) is_heard = detail::send_answer(request, handlers);
   // A pool that ends only stops sending. If the socket is closed the host has died, and `main` may outrun the watchdog.
-  if (pollfd end{wire::descriptor, 0, 0}; poll(&end, 1, 0) == 1 && (end.revents & POLLHUP) != 0) kill(0, SIGKILL);
+  if (pollfd end{wire::descriptor, 0, 0}; poll(&end, 1, 0) == 1 && (end.revents & POLLHUP) != 0) {
+    detail::die_with_own_group();
+  }
   return 0;
 }

@@ -50,6 +50,12 @@ void start_a_child(std::string_view file, pid_t (*split)() = fork) {
   say_who_both_are(file, child);
 }
 
+pid_t fork_without_descriptors() {
+  const pid_t child = fork();
+  if (child == 0) closefrom(3);
+  return child;
+}
+
 std::string raise_signal(std::string_view number) {
   const rlimit none{};
   setrlimit(RLIMIT_CORE, &none);
@@ -107,6 +113,7 @@ anear::remote::Handlers handlers() {
       {"raise", raise_signal},
       {"sockets", count_descriptors},
       {"start", [](Bytes file) { return start_a_child(file), std::string(); }},
+      {"start_bare", [](Bytes file) { return start_a_child(file, fork_without_descriptors), std::string(); }},
       {"hang", [](Bytes file) -> std::string { start_a_child(file), hang(); }}};
 }
 
