@@ -29,9 +29,7 @@ struct Agenda {
     Ring backlog;
   };
 
-  Agenda(const Options& options, Doorbell& supervisor) noexcept
-      : alarms(supervisor),
-        timers(options.tick.nanoseconds(), !options.clock && options.execution == Execution::threads) {}
+  Agenda(const Options& options, Doorbell& supervisor) noexcept : alarms(supervisor), timers(options) {}
 
   /// Takes a task that `is_waiting` out of its list. The caller then has it.
   void take(Deferral& deferral) noexcept {

@@ -57,10 +57,7 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
   const detail::LockedAgenda agenda(core, *core.nodes[state_.node]);
   if (core.phase() != detail::Phase::open) return Errc::shutting_down;
   if (state_.first() != nullptr) agenda->timers.erase(state_);
-  const detail::Nanos span = std::max(delay.nanoseconds(), detail::Nanos(0));
-  // Only a clock that can stand still makes equal times.
-  const bool may_tie = core.options.clock || agenda->timers.paused();
-  may_tie ? agenda->timers.insert(state_, span, now) : agenda->timers.reinsert(state_, span, now);
+  agenda->timers.reinsert(state_, std::max(delay.nanoseconds(), detail::Nanos(0)), now);
   return {};
 }
 

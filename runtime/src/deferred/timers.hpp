@@ -13,6 +13,7 @@
 #include <anear/detail/signal.hpp>
 #include <anear/detail/stopwatch.hpp>
 #include <anear/detail/timer_wheel.hpp>
+#include <anear/options.hpp>
 
 #include <optional>
 
@@ -21,7 +22,10 @@ namespace anear::detail {
 /// Only `next`, `unwatched` and `size` are thread-safe. Each `now` is on the runtime's clock.
 class Timers {
  public:
-  Timers(Nanos tick, bool workers_keep_watch) noexcept : tick_(tick), grace_(workers_keep_watch ? grace : Nanos(0)) {}
+  explicit Timers(const Options& options) noexcept
+      : tick_(options.tick.nanoseconds()),
+        grace_(!options.clock && options.execution == Execution::threads ? grace : Nanos(0)),
+        postpones_(!options.clock && tick_.count() == 0) {}
 
   /// When to call `take_due`.
   [[nodiscard]] TimePoint next() const noexcept { return next_.load(seq_cst); }  // pairs with `publish`
@@ -36,11 +40,10 @@ class Timers {
 
   void set_paused(bool paused, TimePoint now) noexcept;
   void insert(TimerLink& timer, Nanos delay, TimePoint now) noexcept;
-  /// The same, but quicker for one that was just erased, and with no order among timers of the same time.
+  /// The same, but quicker for one that was just erased.
   void reinsert(TimerLink& timer, Nanos delay, TimePoint now) noexcept {
     timer.due = later(read(now), delay);
-    // With ticks there are too few turns to move a crowd in batches, so none may be left to come due.
-    if (tick_.count() == 0 && wheel_ && wheel_->postpone(timer)) {
+    if (postpones_ && !paused() && wheel_ && wheel_->postpone(timer)) {
       ++size_;
     } else {
       insert(timer, delay, now);
@@ -76,6 +79,9 @@ class Timers {
 
   const Nanos tick_;
   const Nanos grace_;
+  /// A postponed timer has no order among equal times, which a clock makes while it stands still. And ticks give too
+  /// few turns to move a crowd of them in batches.
+  const bool postpones_;
   Stopwatch time_;
   Gauge size_;
   std::size_t keeper_ = 0;
