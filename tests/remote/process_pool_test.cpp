@@ -256,10 +256,11 @@ TEST_P(Processes, DieWithAHostThatIsKilledAsItSpawnsThem) {
 
 TEST_P(Processes, DieWithTheHostInAGroupThatItNeverTied) {
   const std::filesystem::path spawn_note = folder.path() / "spawn";
-  for (const char* script : {R"(exec timeout 1h "$0" laggard "$1")", R"(timeout 1h "$0" laggard "$1"; exit)",
-                             R"(exec setsid -f "$0" laggard "$1")",
-                             // This one is loaded after the host has gone.
-                             R"(exec setsid sh -c 'echo $$ $$ >"$1.draft"; mv "$1.draft" "$1"
+  for (const char* script :
+       {R"(exec timeout 1h "$0" laggard "$1")", R"(timeout 1h "$0" laggard "$1"; exit)",
+        R"(exec setsid -f "$0" laggard "$1")", R"(exec setsid -f "$0" runner "$1" "setsid -w '$0' worker /")",
+        // This one is loaded after the host has gone.
+        R"(exec setsid sh -c 'echo $$ $$ >"$1.draft"; mv "$1.draft" "$1"
                               while kill -0 $PPID 2>&-; do sleep 0.01; done; exec "$0" laggard "$1"' "$0" "$1")"}) {
     Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "stuck", spawn_note.string(), "sh", "-c", script,
                                      ANEAR_REMOTE_HELPER, note.string()});

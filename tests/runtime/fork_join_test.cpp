@@ -162,21 +162,26 @@ TEST(Fork, AThiefRunsTheCallersOwnCallableWhereACopyWouldShow) {
     std::atomic<bool>* has_run;
     mutable int calls = 0;
   };
-  struct Changing : Counting {
-    void operator()() { Counting::operator()(); }  // NOLINT(*-make-member-function-const,*-shadowing-base-method)
-  };
   Runtime runtime({.workers = 2});
   std::atomic<bool> has_run = false;
   const auto await_thief = [&] { EXPECT_TRUE(eventually([&] { return has_run.exchange(false); })); };
-  const Counting named{&has_run};
-  Changing moved{{&has_run}};
+  Counting object{&has_run};
+  int seen = 0;
+  auto named = [object, &seen] { seen = object.calls, object(); };
+  auto changing = [&has_run, &seen, calls = 0]() mutable { seen = calls++, has_run = true; };
+  const auto as_temporary = []<typename F>(F& callable) -> F&& { return std::move(callable); };
   runtime.run([&] {
-    join(await_thief, named);
-    join(await_thief, static_cast<Changing&&>(moved));
-    join(await_thief, Counting{&has_run});
+    join(await_thief, as_temporary(object));
+    EXPECT_EQ(object.calls, 1);
+    for (int earlier = 0; earlier < 2; ++earlier) {
+      join(await_thief, named);
+      EXPECT_EQ(seen, earlier);
+      join(await_thief, as_temporary(changing));
+      EXPECT_EQ(seen, earlier);
+    }
+    join(await_thief, [&has_run, &seen, copied = 7] { seen = copied, has_run = true; });
   });
-  EXPECT_EQ(named.calls, 1);
-  EXPECT_EQ(moved.calls, 1);
+  EXPECT_EQ(seen, 7);
 }
 
 TEST(Fork, ALongChildStrandsNoneOfItsUncles) {

@@ -18,8 +18,8 @@ template <typename F>
 concept Child = std::invocable<F&> && std::is_void_v<std::invoke_result_t<F&>>;
 
 /// Runs each callable once, possibly in parallel, and returns when all have ended. Nothing is allocated, and only a
-/// small temporary is ever copied, bit by bit. If any throws, the others still run, and the exception of the leftmost
-/// one is rethrown.
+/// small temporary lambda is ever copied, bit by bit. If any throws, the others still run, and the exception of the
+/// leftmost one is rethrown.
 template <Child First, Child... Rest>
 // NOLINTNEXTLINE(*-missing-std-forward): the callables are borrowed
 [[gnu::always_inline]] inline void join(First&& first, Rest&&... rest) {

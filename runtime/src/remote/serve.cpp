@@ -63,15 +63,13 @@ bool send_answer(const Requests& request, const remote::Handlers& handlers) {
   return send_fully(wire::descriptor, answer.bytes.insert(0, wire::bytes_of(header)));
 }
 
-bool holds_lifeline() {
-  const char* const name = secure_getenv(wire::pool_variable);
-  return name != nullptr && *name != '\0' && name == name_of_pipe(wire::lifeline);
-}
-
 /// A wrapper may have put it in a group that the host has not tied. It comes before the program's own static
 /// initialisers, since those may hang.
 [[gnu::constructor(101)]] void tie_on_loading() {
-  if (holds_lifeline()) tie_own_group(wire::lifeline);
+  const char* const name = secure_getenv(wire::pool_variable);
+  if (name == nullptr || *name == '\0' || name != name_of_pipe(wire::lifeline)) return;
+  tie_own_group(wire::lifeline);
+  fcntl(wire::lifeline, F_SETFD, FD_CLOEXEC);  // or a program that it runs could take its place
 }
 
 /// For where a `Lifeline` fails, as when the program has changed its user.
@@ -102,7 +100,6 @@ int anear::remote::serve(const Handlers& handlers) {
     std::fputs("anear: this program serves a ProcessPool: name it in ProcessOptions::command\n", stderr);
     return 2;
   }
-  if (detail::holds_lifeline()) fcntl(wire::lifeline, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
   detail::die_with(host.pid);

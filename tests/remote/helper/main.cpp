@@ -2,6 +2,7 @@
 //
 //     worker [FILE]         serves a pool, unless that file exists
 //     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
+//     runner FILE COMMAND   the same, after it has run that shell command
 //     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it calls _Fork first
 //     end COMMAND           has a pool of that command, and tells its worker to exit
 //     fork FILE COMMAND     the same, but it forks first
@@ -142,7 +143,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   const std::vector<std::string> words(argv, argv + argc);
   if (words.at(1) == "worker")
     return argc > 2 && std::filesystem::exists(words[2]) ? 7 : anear::remote::serve(handlers());
-  if (words[1] == "laggard") {
+  if (words[1] == "runner") std::ignore = std::system(words.at(3).c_str());  // NOLINT(*-command-processor,*-mt-unsafe)
+  if (words[1] == "laggard" || words[1] == "runner") {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);

@@ -56,10 +56,17 @@ struct JoinJob : Job {
   Storage<sizeof(std::exception_ptr)> error;  ///< filled by a thief, always, before it opens the latch
 };
 
-/// A temporary whose copy does the same. If a thief gets the copy, the original can stay in registers.
+/// As near as traits come to a lambda that captures and is not `mutable`. Another class may be a base, or keep a
+/// result.
 template <typename F>
-concept CheapTemporary = std::is_object_v<F> && sizeof(F) <= 4 * sizeof(void*) &&
-                         std::is_trivially_constructible_v<F, F&> && std::invocable<const F&>;
+concept LikeConstLambda =
+    std::is_class_v<F> && !std::is_aggregate_v<F> && !std::is_default_constructible_v<F> &&
+    !std::is_copy_assignable_v<F> && std::convertible_to<decltype(&F::operator()), void (F::*)() const>;
+
+/// If a thief gets a copy, the original can stay in registers.
+template <typename F>
+concept CheapTemporary =
+    LikeConstLambda<F> && sizeof(F) <= 4 * sizeof(void*) && std::is_trivially_constructible_v<F, F&>;
 
 /// `F` is a reference unless the callable is a temporary.
 template <typename F>
