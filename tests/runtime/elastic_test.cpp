@@ -94,6 +94,18 @@ TEST(Elastic, SpreadsToOtherNodesButKeepsBoundTasksAtHome) {
   EXPECT_TRUE(runtime.wait_idle(patience));
 }
 
+TEST(Elastic, ABoundTaskGetsAWorkerThoughAnIdleNeighbourTookTheLastOne) {
+  Options options = on_machine("node:2 pu:2");
+  options.workers = 2;
+  options.max_workers = 4;
+  options.grow_after = 1ms;
+  Runtime runtime(options);
+  const Gate busy(runtime, {.place = only_node(0)});
+  EXPECT_EQ(runtime.run(this_task::node, {.place = prefer_node(0)}), 1U);
+  std::this_thread::sleep_for(50ms);  // for the neighbour to park
+  EXPECT_TRUE(runtime.submit(nothing, {.place = only_node(0)})->wait_for(patience));
+}
+
 TEST(Elastic, AFailedStartIsReportedAndTriedAgain) {
   std::atomic<int> failures_left = 2;
   Log<std::error_code> errors;

@@ -116,8 +116,10 @@ void Core::push(Node& node, TaskRecord& task) noexcept {
   }
   if (caller_driven()) {
     progress.notify();
-  } else if (!sleepers.announce(node.index, bound ? Work::bound : Work::movable) && node.blocking) {
-    supervisor.ask_for_blocking_thread();
+  } else if (!sleepers.announce(node.index, bound ? Work::bound : Work::movable)) {
+    if (node.blocking) supervisor.ask_for_blocking_thread();
+    // Until a neighbour has looked, the supervisor and the blocked waits would count on that one to run it.
+    if (bound && node.queue.arrivals_seem_movable()) sleepers.announce(node.index, Work::movable);
   }
 }
 

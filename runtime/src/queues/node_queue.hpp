@@ -56,6 +56,9 @@ class NodeQueue {
 
   [[nodiscard]] Key best_key(Reach reach) const noexcept { return head(reach).best; }
 
+  /// Whether a look would take any task in the intake for a movable one, even if it is bound.
+  [[nodiscard]] bool arrivals_seem_movable() const noexcept { return movable_.head.intake_bound() != no_key; }
+
   /// The most urgent task within the reach of a look that was just taken, if its key is `at_most` that.
   TaskRecord* take(const Head& seen, Key at_most = no_key) noexcept {
     if (TaskRecord* task = pop_ready(std::min(seen.unstaged, at_most))) return task;
