@@ -105,12 +105,29 @@ Task<> all_of_some(Stage& stage, const Entry& entry, Dice dice, int depth) {
 
 Task<> discard(auto awaitable) { std::ignore = co_await awaitable; }
 
+Task<> listen_for_good() {
+  const auto ends = io::Socket::pair().value();
+  std::array<char, 8> bytes{};
+  std::ignore = co_await ends.first.receive(bytes);
+  require(false, "a receive from a silent socket ended with no stop");
+}
+
+Task<> sleep_for_good() {
+  co_await sleep_for(Duration::forever());
+  require(false, "an endless sleep ended with no stop");
+}
+
+/// A silent socket would excuse a cycle of waits from `would_deadlock` for good, so its wait has an end.
+Task<> lose_a_race(Dice dice) {
+  return dice.one_in(4) ? discard(with_timeout(100ms, listen_for_good())) : sleep_for_good();
+}
+
 Task<> combination(Stage& stage, const Entry& entry, Dice& dice, int depth) {
   const auto part = [&] { return work_in_coroutine(stage, entry, dice.split(), depth); };
   switch (dice.below(5)) {
     case 0: return when_all(part(), part());
     case 1: return all_of_some(stage, entry, dice.split(), depth);
-    case 2: return discard(when_any(part(), part(), wait_for_good(dice.split())));
+    case 2: return discard(when_any(part(), part(), lose_a_race(dice.split())));
     case 3: return discard(with_timeout(dice.up_to(500us), part()));
     default: return shield(part());
   }
@@ -140,15 +157,6 @@ Task<> work_in_coroutine(Stage& stage, const Entry& entry, Dice dice, int depth)
   if (dice.one_in(2)) work(stage, entry, dice);
 }
 
-Task<> wait_for_good(Dice dice) {
-  if (dice.one_in(4)) {
-    const auto ends = io::Socket::pair().value();
-    std::array<char, 8> bytes{};
-    std::ignore = co_await ends.first.receive(bytes);
-  } else {
-    co_await sleep_for(Duration::forever());
-  }
-  require(false, "an endless wait ended with no stop");
-}
+Task<> wait_for_good(Dice dice) { return dice.one_in(4) ? listen_for_good() : sleep_for_good(); }
 
 }  // namespace anear::soak

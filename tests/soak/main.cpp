@@ -60,9 +60,9 @@ void soak(const Settings& settings) {
   const Machine machine = settings.machine;
   Site resident(dice, machine, Execution::threads);
   const std::size_t own_threads = threads();
-  // It opens two for each worker and two for each node, when they first do I/O.
-  const std::size_t most_descriptors =
-      descriptors() + 2 * (resident.options.workers.value_or(0) + resident.nodes.size());
+  // It opens two for each worker and two for each node, when they first do I/O. An extra worker may add a node.
+  const std::size_t nodes = resident.options.topology ? resident.options.topology->nodes().size() : 0;
+  const std::size_t most_descriptors = descriptors() + 2 * (resident.options.workers.value_or(0) + nodes);
   std::vector<double> memory;
   std::int64_t passing_tasks = 0;
   const Clock::time_point start = Clock::now();

@@ -4,6 +4,7 @@
 #include "stage.hpp"
 
 #include <deque>
+#include <future>
 #include <list>
 #include <sstream>
 #include <thread>
@@ -168,8 +169,12 @@ void come_to_rest(Stage& stage, const std::list<Client>& clients) {
   if (!eventually(is_at_rest)) require(false, "the runtime did not come to rest:\n" + stage.runtime.dump());
 }
 
+/// Its own timeout would cancel what hangs, before anyone could look at that.
 void shut_down(Runtime& runtime) {
-  if (!runtime.shutdown(patience)) require(false, "a shutdown did not end:\n" + runtime.dump());
+  const auto ending =
+      std::async(std::launch::async, [&] { require(runtime.shutdown(2 * patience).has_value(), "a shutdown failed"); });
+  if (ending.wait_for(patience) != std::future_status::ready)
+    require(false, "a shutdown did not end:\n" + runtime.dump());
 }
 
 void load_until_finale(Stage& stage, Dice& dice, std::chrono::microseconds length, Finale finale) {
