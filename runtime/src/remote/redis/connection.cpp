@@ -1,8 +1,8 @@
-#include "redis/connection.hpp"
+#include "remote/redis/connection.hpp"
 
 #include "io/descriptor.hpp"
-#include "redis/scripts.hpp"
 #include "remote/jobs.hpp"
+#include "remote/redis/scripts.hpp"
 
 #include <fcntl.h>
 #include <poll.h>

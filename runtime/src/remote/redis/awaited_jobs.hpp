@@ -1,7 +1,7 @@
 // The jobs of one producer whose futures have not ended.
 #pragma once
 
-#include "redis/link.hpp"
+#include "remote/redis/link.hpp"
 
 #include <condition_variable>
 #include <set>

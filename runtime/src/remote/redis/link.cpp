@@ -1,4 +1,4 @@
-#include "redis/link.hpp"
+#include "remote/redis/link.hpp"
 
 #include "core/validate.hpp"
 #include "remote/jobs.hpp"

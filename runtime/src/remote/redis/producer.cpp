@@ -1,8 +1,8 @@
 // Submitters talk to Redis on their own threads. One more thread listens for results, and one keeps the timeouts.
 #include "core/validate.hpp"
-#include "redis/awaited_jobs.hpp"
-#include "redis/scripts.hpp"
 #include "remote/jobs.hpp"
+#include "remote/redis/awaited_jobs.hpp"
+#include "remote/redis/scripts.hpp"
 
 #include <anear/detail/admission.hpp>
 

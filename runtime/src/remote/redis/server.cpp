@@ -1,8 +1,8 @@
 // One thread pulls jobs and submits them as tasks. Another sends their results, and renews their leases meanwhile.
 #include "core/validate.hpp"
-#include "redis/link.hpp"
-#include "redis/scripts.hpp"
 #include "remote/jobs.hpp"
+#include "remote/redis/link.hpp"
+#include "remote/redis/scripts.hpp"
 #include "telemetry/lookout.hpp"
 
 #include <anear/this_task.hpp>

@@ -1,7 +1,7 @@
 // A producer's or a server's way to its queue, which outlasts any one connection.
 #pragma once
 
-#include "redis/connection.hpp"
+#include "remote/redis/connection.hpp"
 
 #include <unistd.h>
 

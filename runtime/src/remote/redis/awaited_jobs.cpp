@@ -1,4 +1,4 @@
-#include "redis/awaited_jobs.hpp"
+#include "remote/redis/awaited_jobs.hpp"
 
 #include "telemetry/lookout.hpp"
 
