@@ -41,7 +41,8 @@ gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST)
 
 file(GLOB remote_sources CONFIGURE_DEPENDS remote/*.cpp)
 add_test_program(remote_tests ${remote_sources})
-target_link_libraries(remote_tests PRIVATE anear::redis PkgConfig::anear_hiredis)
+target_link_libraries(remote_tests PRIVATE anear::redis PkgConfig::anear_hiredis PkgConfig::seccomp)
+target_compile_definitions(remote_tests PRIVATE ANEAR_WARDEN="$<TARGET_FILE:anear_warden>")
 use_remote_helper(remote_tests)
 gtest_discover_tests(remote_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

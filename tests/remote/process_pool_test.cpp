@@ -1,72 +1,8 @@
-#include "support/children.hpp"
-#include "support/support.hpp"
-
-#include <anear/remote/process_pool.hpp>
+#include "support/denying.hpp"
+#include "support/processes.hpp"
 
 namespace anear::test {
 namespace {
-
-using remote::JobFailed;
-using remote::ProcessOptions;
-using remote::ProcessPool;
-
-auto fails_with(const std::string& text, int signal = 0) {
-  return testing::Throws<JobFailed>(testing::AllOf(testing::Property(&JobFailed::what, HasSubstr(text)),
-                                                   testing::Property(&JobFailed::signal, signal)));
-}
-
-/// Its letter in the kernel's table, or 0 if it is not there.
-char state_of_process(pid_t id) {
-  std::string line;
-  std::getline(std::ifstream("/proc/" + std::to_string(id) + "/stat"), line);
-  return line.empty() ? '\0' : line[line.rfind(')') + 2];
-}
-
-/// An orphan is init's to reap.
-bool has_died(pid_t id) { return state_of_process(id) == '\0' || state_of_process(id) == 'Z'; }
-
-bool all_threads_sleep(pid_t id) {
-  const auto sleeps = [](const auto& thread) { return state_of_process(std::stoi(thread.path().filename())) == 'S'; };
-  return std::ranges::all_of(std::filesystem::directory_iterator("/proc/" + std::to_string(id) + "/task"), sleeps);
-}
-
-/// What the handler "hang" writes.
-std::pair<pid_t, pid_t> await_hanging(const std::filesystem::path& file) {
-  EXPECT_TRUE(eventually([&] { return std::filesystem::exists(file); }));
-  std::pair<pid_t, pid_t> ids;
-  std::ifstream(file) >> ids.first >> ids.second;
-  std::filesystem::remove(file);
-  return ids;
-}
-
-/// It kills those that do not.
-bool all_die(std::initializer_list<pid_t> ids) {
-  if (eventually([&] { return std::ranges::all_of(ids, has_died); })) return true;
-  for (const pid_t id : ids) {
-    if (!has_died(id)) kill(id, SIGKILL);
-  }
-  return false;
-}
-
-class Processes : public testing::TestWithParam<IoBackend> {
- protected:
-  void TearDown() override {
-    EXPECT_EQ(waitpid(-1, nullptr, WNOHANG | __WALL), -1) << "a process is left";
-    EXPECT_TRUE(runtime.shutdown(patience));
-    expect_balanced(runtime);
-  }
-
-  ProcessPool pool_of(std::size_t processes, ProcessOptions options = {}) {
-    if (options.command.empty()) options.command = {ANEAR_REMOTE_HELPER, "worker", broken.string()};
-    options.processes = processes;
-    return {runtime, std::move(options)};
-  }
-
-  TemporaryFolder folder;
-  const std::filesystem::path note = folder.path() / "note";
-  const std::filesystem::path broken = folder.path() / "broken";
-  Runtime runtime{{.workers = 2, .io = {.backend = GetParam()}}};
-};
 
 INSTANTIATE_TEST_SUITE_P(Backends, Processes, testing::Values(IoBackend::automatic, IoBackend::epoll));
 
@@ -109,9 +45,10 @@ TEST_P(Processes, AreKilledAndReplacedOnACancellationOrATimeout) {
     const auto [worker, its_child] = await_hanging(note);
     if (code == Errc::cancelled) job.cancel();
     EXPECT_EQ(job.result().error(), code);
+    EXPECT_TRUE(code == Errc::timed_out || state_of_process(worker) == '\0');
     EXPECT_NE(pool.submit("pid", "")->get(), std::to_string(worker));
     EXPECT_EQ(state_of_process(worker), '\0');
-    EXPECT_TRUE(eventually([id = its_child] { return has_died(id); }));
+    EXPECT_EQ(state_of_process(its_child), '\0');
   }
 }
 
@@ -178,10 +115,31 @@ TEST_P(Processes, ThatCannotStartAreNamedWithTheCause) {
   EXPECT_THAT(start({.command = {"sh", "-c", "echo anear:9 >&3; sleep 100"}}),
               throws(Errc::spawn_failed, "another protocol"));
   EXPECT_THAT(start({.command = {""}}), throws(Errc::invalid_option, "command"));
+  EXPECT_THAT(start({.warden = "/absent"}), throws(Errc::spawn_failed, "the warden \"/absent\": No such file"));
+  EXPECT_THAT(start({.warden = "/bin/false"}), throws(Errc::spawn_failed, "its warden, which exited with status 1"));
+  EXPECT_THAT(start({.warden = {'a', '\0'}}), throws(Errc::invalid_option, "warden"));
   EXPECT_THAT(start({.memory_limit = 100}), throws(Errc::invalid_option, "memory_limit"));
   EXPECT_THAT([&] { pool_of(0); }, throws(Errc::invalid_option, "processes is 0"));
   EXPECT_THAT([&] { std::ignore = pool_of(1).submit("", ""); }, throws(Errc::invalid_option, "name has 0 bytes"));
   EXPECT_EQ(WEXITSTATUS(Child(ANEAR_REMOTE_HELPER, {"helper", "worker"}).end(0)), 2);
+  EXPECT_EQ(WEXITSTATUS(Child(ANEAR_WARDEN, {"anear-warden"}).end(0)), 2);
+}
+
+TEST_P(Processes, NeedAnInstalledWardenWhereNoneRunsFromMemory) {
+  denying({SCMP_SYS(memfd_create)}, [&] {
+    EXPECT_THAT([&] { pool_of(1); }, throws(Errc::spawn_failed, "give ProcessOptions::warden a path"));
+    EXPECT_EQ(pool_of(1, {.warden = ANEAR_WARDEN}).submit("echo", "x")->get(), "x");
+  });
+}
+
+TEST_P(Processes, GetTheirWordsAndTheHostsEnvironmentUnchanged) {
+  const char* const script = R"({ printf '[%s]' "$@"; env | grep -c ^ANEAR_[WE]; grep SigBlk /proc/self/status
+                                  ls /proc/self/fd; echo "$PATH"; } >"$1"; exec "$0" worker)";
+  pool_of(1, {.command = {"bash", "-c", script, ANEAR_REMOTE_HELPER, note.string(), "", "ANEAR_END=", "a b\n"}});
+  std::ifstream heard(note);
+  EXPECT_EQ(std::string(std::istreambuf_iterator<char>(heard), {}),
+            "[" + note.string() + "][][ANEAR_END=][a b\n]0\nSigBlk:\t0000000000000000\n0\n1\n2\n3\n4\n" +
+                secure_getenv("PATH") + "\n");  // 4 is the listing itself
 }
 
 #ifdef NDEBUG  // a sanitizer maps terabytes
@@ -189,6 +147,9 @@ TEST_P(Processes, KeepToTheirMemoryLimit) {
   ProcessPool pool = pool_of(1, {.memory_limit = 100'000'000});
   EXPECT_THAT([&] { pool.submit("use", "200000000")->get(); }, fails_with("bad_alloc"));
   EXPECT_EQ(pool.submit("use", "50000000")->get(), "x");
+  denying({SCMP_SYS(prlimit64), SCMP_SYS(setrlimit)}, [&] {
+    EXPECT_THAT([&] { pool_of(1, {.memory_limit = 100'000'000}); }, throws(Errc::spawn_failed, "(memory_limit: "));
+  });
 }
 #endif
 
@@ -223,118 +184,8 @@ TEST_P(Processes, EndWithTheirPoolEvenFromInsideATask) {
   }
 }
 
-TEST_P(Processes, DieWithAHostThatIsKilled) {
-  for (const char* job : {"hang", "start"}) {
-    Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", job, note.string()});
-    const std::pair<pid_t, pid_t> ids = await_hanging(note);
-    EXPECT_TRUE(eventually([&] { return state_of_process(ids.first) == 'S'; }));
-    host.end(SIGKILL);
-    EXPECT_TRUE(all_die({ids.first, ids.second})) << job;
-  }
-}
-
-TEST_P(Processes, DieWithTheHostThoughNoneOfThemServes) {
-  for (const char* script :
-       {R"(exec "$0" laggard "$1")", R"("$0" laggard "$1" 3>&-; exit)", R"("$0" worker; "$0" laggard "$1"; exit)",
-        R"(exec setsid "$0" laggard "$1")", R"(exec timeout 1h "$0" laggard "$1")"}) {
-    Child host(ANEAR_REMOTE_HELPER,
-               {ANEAR_REMOTE_HELPER, "end", "sh", "-c", script, ANEAR_REMOTE_HELPER, note.string()});
-    const std::pair<pid_t, pid_t> ids = await_hanging(note);
-    EXPECT_TRUE(eventually([&] { return all_threads_sleep(host.id()); })) << "the host is still starting it";
-    ASSERT_FALSE(has_died(ids.first) || has_died(ids.second));
-    host.end(SIGKILL);
-    EXPECT_TRUE(all_die({ids.first, ids.second})) << script;
-  }
-}
-
-TEST_P(Processes, DieWithAHostThatIsKilledAsItSpawnsThem) {
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "stuck", note.string(), "sleep", "1h"});
-  const pid_t worker = await_hanging(note).second;
-  host.end(SIGKILL);
-  EXPECT_TRUE(all_die({worker}));
-}
-
-TEST_P(Processes, DieWithTheHostInAGroupThatItNeverTied) {
-  const std::filesystem::path spawn_note = folder.path() / "spawn";
-  for (const char* script :
-       {R"(exec timeout 1h "$0" laggard "$1")", R"(timeout 1h "$0" laggard "$1"; exit)",
-        R"(exec setsid -f "$0" laggard "$1")", R"(exec setsid -f "$0" runner "$1" "setsid -w '$0' worker /")",
-        // This one is loaded after the host has gone.
-        R"(exec setsid sh -c 'echo $$ $$ >"$1.draft"; mv "$1.draft" "$1"
-                              while kill -0 $PPID 2>&-; do sleep 0.01; done; exec "$0" laggard "$1"' "$0" "$1")"}) {
-    Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "stuck", spawn_note.string(), "sh", "-c", script,
-                                     ANEAR_REMOTE_HELPER, note.string()});
-    const pid_t wrapper = await_hanging(spawn_note).second;
-    const std::pair<pid_t, pid_t> ids = await_hanging(note);
-    ASSERT_FALSE(has_died(ids.first) || has_died(ids.second));
-    host.end(SIGKILL);
-    EXPECT_TRUE(all_die({wrapper, ids.first, ids.second})) << script;
-  }
-}
-
-TEST_P(Processes, ThatLeaveTheirGroupAreKilledWithBothGroups) {
-  const std::filesystem::path early_note = folder.path() / "early";
-  const char* const script = R"("$0" laggard "$1" 3>&- & exec setsid "$0" worker)";
-  ProcessPool pool = pool_of(1, {.command = {"sh", "-c", script, ANEAR_REMOTE_HELPER, early_note.string()}});
-  const auto [left_behind, its_early_child] = await_hanging(early_note);
-  const Future<std::string> job = pool.submit("hang", note.string()).value();
-  const auto [worker, its_child] = await_hanging(note);
-  ASSERT_NE(getpgid(worker), getpgid(left_behind));
-  const Child fork_of_host([] { pause(); });  // it keeps the lifelines from closing
-  job.cancel();
-  EXPECT_TRUE(all_die({worker, its_child, left_behind, its_early_child}));
-}
-
-TEST_P(Processes, ThatCrashUnderAWrapperLeaveNoChildInTheirGroup) {
-  ProcessPool pool = pool_of(1, {.command = {"sh", "-c", R"(timeout 1h "$0" worker; exit)", ANEAR_REMOTE_HELPER}});
-  pool.submit("start_bare", note.string())->get();
-  const pid_t child = await_hanging(note).second;
-  EXPECT_FALSE(pool.submit("exit", "1")->result());
-  EXPECT_TRUE(all_die({child}));
-}
-
-TEST_P(Processes, StartInAHostThatIgnoresItsChildren) {
+TEST_P(Processes, NameTheirSignalInAHostThatIgnoresItsChildren) {
   EXPECT_EQ(Child(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "reaper"}).end(0), 0);
-}
-
-TEST_P(Processes, ThatServeDieWithAHostWhoseRawForkLivesOn) {
-  const std::filesystem::path fork_note = folder.path() / "fork";
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", "hang", note.string(), fork_note.string()});
-  const pid_t fork = await_hanging(fork_note).second;
-  const std::pair<pid_t, pid_t> ids = await_hanging(note);
-  host.end(SIGKILL);
-  EXPECT_TRUE(all_die({ids.first, ids.second}));
-  ASSERT_FALSE(has_died(fork));
-  kill(fork, SIGKILL);
-}
-
-TEST_P(Processes, ThatDoNotServeOutliveTheHostOnlyBesideARawFork) {
-  const std::filesystem::path fork_note = folder.path() / "fork";
-  for (const std::string call : {"fork", "_Fork"}) {
-    Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, call, fork_note.string(), "sh", "-c",
-                                     R"("$0" worker; "$0" laggard "$1"; exit)", ANEAR_REMOTE_HELPER, note.string()});
-    const pid_t fork = await_hanging(fork_note).second;
-    const std::pair<pid_t, pid_t> ids = await_hanging(note);
-    host.end(SIGKILL);
-    EXPECT_TRUE(call == "fork" ? all_die({ids.first, ids.second}) : !has_died(ids.first)) << call;
-    ASSERT_FALSE(has_died(fork));
-    kill(fork, SIGKILL);
-    EXPECT_TRUE(all_die({ids.first, ids.second})) << call;
-  }
-}
-
-TEST_P(Processes, DoNotBeginToServeAHostThatHasDied) {
-  const std::filesystem::path fork_note = folder.path() / "fork";
-  const char* const script = R"("$0" worker; echo $$ 0 >"$1.draft"; mv "$1.draft" "$1"
-                                while kill -0 $PPID 2>&-; do sleep 0.01; done; exec "$0" worker)";
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "_Fork", fork_note.string(), "sh", "-c", script,
-                                   ANEAR_REMOTE_HELPER, note.string()});
-  const pid_t fork = await_hanging(fork_note).second;
-  const pid_t worker = await_hanging(note).first;
-  host.end(SIGKILL);
-  EXPECT_TRUE(all_die({worker}));
-  ASSERT_FALSE(has_died(fork));
-  kill(fork, SIGKILL);
 }
 
 TEST_P(Processes, TakeNoHarmFromAHostThatLogsToStreamsItHasClosed) {

@@ -3,6 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS anear anear_c anear_themis EXPORT anear-targets)
+install(TARGETS anear_warden DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/anear)
 foreach(folder IN LISTS library_folders)
   install(DIRECTORY ${folder}/include/ TYPE INCLUDE)
 endforeach()

@@ -42,7 +42,7 @@ add_anear_library(anear anear)
 set(library_folders deque sched topology runtime)
 foreach(folder IN LISTS library_folders)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/src/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/(prometheus|redis|themis)/[a-z_]+\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/src/(prometheus|remote/redis|remote/warden|themis)/[a-z_]+\\.cpp$")
   target_sources(anear PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
   target_include_directories(anear PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}/include>)
@@ -64,6 +64,18 @@ target_include_directories(anear INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_I
 target_compile_definitions(anear PRIVATE ANEAR_VERSION="${PROJECT_VERSION}")
 target_compile_features(anear PUBLIC cxx_std_20)
 target_link_libraries(anear PUBLIC tl::expected Threads::Threads PRIVATE PkgConfig::anear_hwloc PkgConfig::anear_uring)
+
+# The library carries the process pool's warden, so that a program that links it needs no other file.
+add_executable(anear_warden runtime/src/remote/warden/main.cpp)
+set_target_properties(anear_warden PROPERTIES OUTPUT_NAME anear-warden UNITY_BUILD OFF LINK_LIBRARIES "" SKIP_BUILD_RPATH ON)
+target_include_directories(anear_warden PRIVATE runtime/src)
+target_compile_options(anear_warden PRIVATE -fno-exceptions -fno-sanitize=all)
+target_link_options(anear_warden PRIVATE -fno-sanitize=all -s LINKER:--as-needed)
+set(warden_image ${PROJECT_BINARY_DIR}/generated/warden_image.cpp)
+add_custom_command(OUTPUT ${warden_image} DEPENDS anear_warden ${CMAKE_CURRENT_LIST_DIR}/embed-warden.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:anear_warden> -DSOURCE=${warden_image}
+                           -P ${CMAKE_CURRENT_LIST_DIR}/embed-warden.cmake)
+target_sources(anear PRIVATE ${warden_image})
 
 # The same library, for a program that needs no C++ compiler.
 add_library(anear_c INTERFACE)

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 namespace anear::detail {
 namespace {
@@ -20,6 +21,10 @@ Owned above_standard_streams(int number) noexcept {
   Owned owned(number);
   if (!owned || number > STDERR_FILENO) return owned;
   return Owned(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
+Owned watch_process(pid_t process) noexcept {
+  return above_standard_streams(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
 }
 
 void poll_until(std::span<pollfd> wanted, WaitLimit limit) noexcept {

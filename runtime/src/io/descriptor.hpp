@@ -39,6 +39,9 @@ class Owned {
 /// If it is empty, `errno` says why.
 Owned above_standard_streams(int number) noexcept;
 
+/// It is readable once that process has ended. Empty where the kernel denies it.
+Owned watch_process(pid_t process) noexcept;
+
 struct Descriptor {
   explicit Descriptor(Owned owned);
 

@@ -75,7 +75,7 @@ void Keeper::await_news() {
   TimePoint limit = never;
   for (const Seat& seat : seats_) {
     const pollfd greeting{seat.process ? seat.process->socket.native_handle() : -1, POLLIN, 0};
-    watched_.push_back(seat.serves ? seat.process->end() : greeting);
+    watched_.push_back(seat.serves ? seat.process->warden().end() : greeting);
     if (!seat.serves) limit = std::min(limit, seat.due);
   }
   poll_until(watched_, limit);
@@ -128,8 +128,9 @@ void Keeper::vacate(Seat& seat, const char* fault) {
   seat.due = {};
   if (!process->was_stopped.load(relaxed)) back_off(seat);
   if (std::exchange(seat.serves, false)) return;
-  seat.obstacle = in_quotes(options_.command.front()) + " " +
-                  (fault != nullptr ? fault : process->fate() + " before it called serve");
+  const Warden& warden = process->warden();
+  seat.obstacle = in_quotes(options_.command.front()) + " " + (fault != nullptr ? fault : warden.fate());
+  if (fault == nullptr && warden.has_run_worker()) seat.obstacle += " before it called serve";
 }
 
 void Keeper::back_off(Seat& seat) noexcept {
@@ -156,7 +157,7 @@ void Keeper::dismiss_all() noexcept {
   const TimePoint limit = later(steady_now(), exit_grace);
   for (const Seat& seat : seats_) {
     if (!seat.process) continue;
-    pollfd end = seat.process->end();
+    pollfd end = seat.process->warden().end();
     if (seat.serves) poll_until({&end, 1}, limit);
     seat.process->reap();
     idle_.remove(seat.process);

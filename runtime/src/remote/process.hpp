@@ -1,16 +1,9 @@
 // One worker process, from its start until it is reaped.
 #pragma once
 
-#include "io/descriptor.hpp"
-#include "remote/lifeline.hpp"
+#include "remote/warden.hpp"
 
 #include <anear/async_mutex.hpp>
-#include <anear/io/socket.hpp>
-#include <anear/remote/process_pool.hpp>
-
-#include <poll.h>
-
-#include <mutex>
 
 namespace anear::detail {
 
@@ -18,23 +11,15 @@ namespace anear::detail {
 class Process {
  public:
   /// It inherits this thread's affinity. Throws `std::system_error`.
-  Process(const remote::ProcessOptions& options, unsigned home);
+  Process(const remote::ProcessOptions& options, unsigned home) : Process(options, home, io::Socket::pair().value()) {}
 
   /// Sends a request, and gives the result. Nothing means that the process was gone before it got any of it. Throws
-  /// `JobFailed`, or `Stopped` after it has killed the process.
+  /// `JobFailed`, or `Stopped` once the process has been killed and reaped.
   Task<std::optional<std::string>> ask(std::string_view request);
 
-  /// With its process group.
-  void kill() noexcept;
-
-  // For the keeper:
-
-  /// Fires when it has ended.
-  [[nodiscard]] pollfd end() const noexcept;
-  /// Once that has fired, or after `kill`.
+  /// For the keeper. Kills what is left of it, and waits for that.
   void reap() noexcept;
-  /// After that: such as "was killed by signal 11 (SIGSEGV)".
-  [[nodiscard]] std::string fate() const;
+  [[nodiscard]] const Warden& warden() const noexcept { return warden_; }
 
   const unsigned node;
   io::Socket socket;
@@ -44,20 +29,15 @@ class Process {
   Atomic<bool> is_usable{true};     ///< for the job that has it: until it is killed
 
  private:
-  Task<std::optional<std::string>> exchange(std::string_view request);
-  Task<> report_death();
-  /// Needs the lock.
-  [[nodiscard]] bool has_number() const noexcept;
+  Process(const remote::ProcessOptions& options, unsigned home, std::pair<io::Socket, io::Socket> ends)
+      : node(home), socket(std::move(ends.first)), warden_(options, ends.second) {}
 
-  pid_t id_ = 0;
-  pid_t first_group_id_ = 0;
-  Lifeline first_group_;    // which it starts in
-  Lifeline own_group_;      // which it may go on to found, as `timeout` and `setsid` do
-  Lifeline workers_group_;  // which a wrapper may make for the worker program. That ties it
-  Owned watch_;
-  mutable std::mutex mutex_;  // keeps a kill from following the reaping, when the id may be another's
-  bool is_reaped_ = false;
-  std::optional<int> status_;  // nothing if the host has reaped it
+  Task<std::optional<std::string>> exchange(std::string_view request);
+  void kill() noexcept;
+  Task<> await_reaping();
+  Task<> report_death();
+
+  Warden warden_;
   AsyncSemaphore reaped_{0};
   std::array<char, 4096> first_bytes_{};
 };

@@ -17,6 +17,7 @@ remote::ProcessOptions validated_for_pool(remote::ProcessOptions options, const 
   if (options.command.empty() || options.command.front().empty() || std::ranges::any_of(options.command, has_nul)) {
     fail(Errc::invalid_option, "command is empty or has a NUL: give the worker program and its arguments");
   }
+  if (has_nul(options.warden)) fail(Errc::invalid_option, "warden has a NUL: give a path, or leave it out");
   const std::size_t processes = options.processes.value_or(layout.fixed_workers());
   if (processes < 1 || processes > most_workers) {
     fail(Errc::invalid_option,

@@ -1,6 +1,6 @@
 // The side of a worker process.
+#include "io/descriptor.hpp"
 #include "remote/jobs.hpp"
-#include "remote/lifeline.hpp"
 #include "remote/wire.hpp"
 
 #include <anear/remote/process_pool.hpp>
@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 
@@ -63,20 +65,15 @@ bool send_answer(const Requests& request, const remote::Handlers& handlers) {
   return send_fully(wire::descriptor, answer.bytes.insert(0, wire::bytes_of(header)));
 }
 
-/// A wrapper may have put it in a group that the host has not tied. It comes before the program's own static
-/// initialisers, since those may hang.
-[[gnu::constructor(101)]] void tie_on_loading() {
-  const char* const name = secure_getenv(wire::pool_variable);
-  if (name == nullptr || *name == '\0' || name != name_of_pipe(wire::lifeline)) return;
-  tie_own_group(wire::lifeline);
-  fcntl(wire::lifeline, F_SETFD, FD_CLOEXEC);  // or a program that it runs could take its place
+[[noreturn]] void die_with_own_group() noexcept {
+  kill(0, SIGKILL);
+  _exit(1);  // the first process of a pid namespace cannot signal itself
 }
 
-/// For where a `Lifeline` fails, as when the program has changed its user.
-/// `host` is 0 if that is in another pid namespace.
-void die_with(pid_t host) {
+/// For a warden that is killed, or may not signal this process. It is 0 if it is gone, or in another pid namespace.
+void die_with(pid_t warden) {
   const auto watched = std::make_shared<Owned>();
-  *watched = wire::watch_process(host);
+  *watched = watch_process(warden);
   if (!*watched && errno == ESRCH) die_with_own_group();
   const auto await_and_die = [watched] {
     pollfd end = *watched ? pollfd{watched->get(), POLLIN, 0} : pollfd{wire::descriptor, 0, 0};
@@ -93,16 +90,13 @@ void die_with(pid_t host) {
 int anear::remote::serve(const Handlers& handlers) {
   namespace wire = detail::wire;
   detail::validate_handlers(handlers);
-  ucred host{};
-  socklen_t size = sizeof host;
-  if (secure_getenv(wire::pool_variable) == nullptr ||
-      getsockopt(wire::descriptor, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
+  if (secure_getenv(wire::pool_variable) == nullptr || isfdtype(wire::descriptor, S_IFSOCK) != 1) {
     std::fputs("anear: this program serves a ProcessPool: name it in ProcessOptions::command\n", stderr);
     return 2;
   }
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);
   fcntl(wire::descriptor, F_SETFL, 0);  // it blocks
-  detail::die_with(host.pid);
+  detail::die_with(fcntl(wire::descriptor, F_GETOWN));
   bool is_heard = detail::send_fully(wire::descriptor, wire::greeting);
   for (detail::Requests request; is_heard && request.next();) is_heard = detail::send_answer(request, handlers);
   // A pool that ends only stops sending. If the socket is closed the host has died, and `main` may outrun the watchdog.

@@ -4,21 +4,16 @@
 // a header and its bytes.
 #pragma once
 
-#include "io/descriptor.hpp"
-
-#include <sys/syscall.h>
-
+#include <cstdint>
 #include <string_view>
 
 namespace anear::detail::wire {
 
 /// The two programs may be of different releases, so it ends in the version of all this.
 inline constexpr std::string_view greeting = "anear:1\n";
-/// The process's end of the socket.
+/// The process's end of the socket. Its owner, as `F_GETOWN` gives it, is the warden.
 inline constexpr int descriptor = 3;
-/// The loose end of a `Lifeline` to the pool.
-inline constexpr int lifeline = 4;
-/// It holds `name_of_pipe(lifeline)`. A descendant may inherit the variable without the descriptor.
+/// It is set in a process of a pool.
 inline constexpr const char* pool_variable = "ANEAR_POOL";
 
 struct RequestHeader {
@@ -34,11 +29,6 @@ struct AnswerHeader {
 template <typename Header>
 std::string_view bytes_of(const Header& header) noexcept {
   return {reinterpret_cast<const char*>(&header), sizeof header};
-}
-
-/// It is readable once that process has ended. Empty where the kernel denies it.
-inline Owned watch_process(pid_t process) noexcept {
-  return above_standard_streams(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
 }
 
 }  // namespace anear::detail::wire

@@ -2,13 +2,13 @@
 //
 //     worker [FILE]         serves a pool, unless that file exists
 //     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
-//     runner FILE COMMAND   the same, after it has run that shell command
 //     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it calls _Fork first
 //     end COMMAND           has a pool of that command, and tells its worker to exit
 //     fork FILE COMMAND     the same, but it forks first
 //     _Fork FILE COMMAND    the same, with no fork handlers run
-//     stuck FILE COMMAND    hangs as the spawn of that command returns, and says who it and its worker are
-//     reaper                ignores SIGCHLD, and fails if its pools lack a group or signal a number that is free
+//     nobody FILE COMMAND   the same, after it has given up root
+//     stuck FILE COMMAND    hangs as the spawn of that command's warden returns, and says who both are
+//     reaper                ignores SIGCHLD, and fails if its pool then misses how a process died
 //     daemon                closes 0 to 2, has a pool, and fails if a write to one of them succeeds or harms that
 //     server PORT           serves the queue q
 #include <anear/remote/process_pool.hpp>
@@ -18,7 +18,6 @@
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -34,10 +33,7 @@ using namespace std::chrono_literals;
   for (;;) pause();
 }
 
-// NOLINTBEGIN(*-avoid-non-const-global-variables): for the two functions that stand in for glibc's
-const char* note_of_stuck_spawn = nullptr;
-std::atomic<int> signals_to_nobody = 0;
-// NOLINTEND(*-avoid-non-const-global-variables)
+const char* note_of_stuck_spawn = nullptr;  // NOLINT(*-avoid-non-const-global-variables): for `posix_spawn` below
 
 void say_who_both_are(std::string_view file, pid_t child) {
   const std::string draft = std::string(file) + ".draft";
@@ -86,15 +82,16 @@ int log_to_closed_streams(anear::Runtime& runtime, const std::string& program) {
 int ignore_children(anear::Runtime& runtime, const std::string& program) {
   std::signal(SIGCHLD, SIG_IGN);
   anear::remote::ProcessPool pool(runtime, {.command = {program, "worker"}});
-  const pid_t worker = std::stoi(pool.submit("pid", "")->get());
-  if (const pid_t group = getpgid(worker); group <= 0 || group == worker || group == getpgrp()) return 1;
   try {
-    const char* const script = "(while kill -0 $$ 2>&-; do sleep 0.01; done) & exit";  // the socket outlasts it
-    const anear::remote::ProcessPool failing(runtime, {.command = {"sh", "-c", script}});
-  } catch (const std::system_error&) {
-    return signals_to_nobody == 0 ? 0 : 2;
+    pool.submit("raise", "11")->get();
+  } catch (const anear::remote::JobFailed& failure) {
+    return failure.signal() == SIGSEGV && pool.submit("echo", "x")->get() == "x" ? 0 : 1;
   }
-  return 3;
+  return 2;
+}
+
+void give_up_root() {
+  if (setuid(65534) != 0) throw std::runtime_error("it is not root");
 }
 
 anear::remote::Handlers handlers() {
@@ -113,6 +110,7 @@ anear::remote::Handlers handlers() {
       {"touch", [](Bytes file) -> std::string { std::ofstream(std::string(file)).close(), hang(); }},
       {"raise", raise_signal},
       {"sockets", count_descriptors},
+      {"give_up_root", [](Bytes) { return give_up_root(), std::string(); }},
       {"start", [](Bytes file) { return start_a_child(file), std::string(); }},
       {"start_bare", [](Bytes file) { return start_a_child(file, fork_without_descriptors), std::string(); }},
       {"hang", [](Bytes file) -> std::string { start_a_child(file), hang(); }}};
@@ -121,9 +119,9 @@ anear::remote::Handlers handlers() {
 }  // namespace
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
-extern "C" int posix_spawnp(pid_t* id, const char* program, const posix_spawn_file_actions_t* actions,
-                            const posix_spawnattr_t* attributes, char* const* arguments, char* const* variables) {
-  const auto real = reinterpret_cast<decltype(&posix_spawnp)>(dlsym(RTLD_NEXT, "posix_spawnp"));
+extern "C" int posix_spawn(pid_t* id, const char* program, const posix_spawn_file_actions_t* actions,
+                           const posix_spawnattr_t* attributes, char* const* arguments, char* const* variables) {
+  const auto real = reinterpret_cast<decltype(&posix_spawn)>(dlsym(RTLD_NEXT, "posix_spawn"));
   const int error = real(id, program, actions, attributes, arguments, variables);
   if (note_of_stuck_spawn != nullptr) {
     say_who_both_are(note_of_stuck_spawn, *id);
@@ -132,19 +130,11 @@ extern "C" int posix_spawnp(pid_t* id, const char* program, const posix_spawn_fi
   return error;
 }
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" int kill(pid_t id, int signal) noexcept {
-  const auto result = static_cast<int>(syscall(SYS_kill, id, signal));
-  if (result != 0 && errno == ESRCH) ++signals_to_nobody;
-  return result;
-}
-
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fails the test
   const std::vector<std::string> words(argv, argv + argc);
   if (words.at(1) == "worker")
     return argc > 2 && std::filesystem::exists(words[2]) ? 7 : anear::remote::serve(handlers());
-  if (words[1] == "runner") std::ignore = std::system(words.at(3).c_str());  // NOLINT(*-command-processor,*-mt-unsafe)
-  if (words[1] == "laggard" || words[1] == "runner") {
+  if (words[1] == "laggard") {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
@@ -161,12 +151,13 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
     hang();
   }
   if (words[1] == "reaper") return ignore_children(runtime, words[0]);
-  if (words[1] == "end" || words[1] == "fork" || words[1] == "_Fork" || words[1] == "stuck") {
+  if (words[1] == "end" || words[1] == "fork" || words[1] == "_Fork" || words[1] == "nobody" || words[1] == "stuck") {
     if (words[1] == "stuck") note_of_stuck_spawn = argv[2];
     const std::vector command(words.begin() + (words[1] == "end" ? 2 : 3), words.end());
     anear::remote::ProcessPool pool(runtime, {.command = command, .start_timeout = 1h});
     if (words[1] == "fork") start_a_child(words[2]);
-    if (words[1] == "_Fork") start_a_child(words[2], _Fork);
+    if (words[1] == "nobody") give_up_root();
+    if (words[1] == "_Fork" || words[1] == "nobody") start_a_child(words[2], _Fork);
     pool.submit("exit", "0")->wait();
     hang();
   }

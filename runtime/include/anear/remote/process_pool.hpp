@@ -22,6 +22,8 @@ struct ProcessOptions {
   /// The wait before a process that has died is replaced, from 1 ms. It doubles until one has answered a job.
   Duration backoff = std::chrono::milliseconds(10);
   Duration max_backoff = std::chrono::seconds(5);
+  /// The path of an installed `anear-warden`, for a host that may run no program from memory.
+  std::string warden{};
 };
 
 /// Thread-safe. Each job is a task of the runtime, which must outlive the pool.
