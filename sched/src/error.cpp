@@ -6,7 +6,7 @@ const char* detail::describe(Errc code) noexcept {
   switch (code) {
     case Errc::queue_full: return "the queue is full";
     case Errc::deadline_expired: return "the deadline has passed";
-    case Errc::spawn_failed: return "a thread could not start";
+    case Errc::spawn_failed: return "a thread or a process could not start";
     case Errc::steal_timeout: return "no work was found in time";
     case Errc::shutting_down: return "the runtime is shutting down";
     case Errc::shed: return "low priority is shed under pressure";

@@ -23,10 +23,9 @@ constexpr std::array hiding_places{R"(exec "$0" laggard "$1")",
 /// The same, beside a worker that serves.
 constexpr const char* daemon_and_worker = R"(setsid -f timeout 1h "$0" laggard "$1" 3>&-; exec setsid "$0" worker)";
 
-pid_t parent_of(pid_t id) {
-  std::string line;
-  std::getline(std::ifstream("/proc/" + std::to_string(id) + "/stat"), line);
-  return std::stoi(line.substr(line.rfind(')') + 4));
+void stop(pid_t id) {
+  kill(id, SIGSTOP);
+  EXPECT_TRUE(eventually([&] { return state_of_process(id) == 'T'; }));
 }
 
 /// While it lives, this process inherits each orphan in place of init.
@@ -163,9 +162,8 @@ TEST_P(Orphans, NoneOutlivesACommandThatNeverServes) {
 
 TEST_P(Orphans, AreFoundWithoutAListOfProcesses) {
   denying({SCMP_SYS(getdents64)}, [&] {
-    ProcessPool pool = pool_of(1, {.command = shell(R"(setsid -f sh -c 'echo $$ 0 >"$0.draft"; mv "$0.draft" "$0"
-                                                       exec sleep 100' "$1"; echo anear:1 >&3; read -r end <&3)")});
-    EXPECT_TRUE(eventually([&] { return std::filesystem::exists(note); }));
+    pool_of(1, {.command = shell(R"(setsid -f sh -c 'echo $$ 0 >"$0.draft"; mv "$0.draft" "$0"; exec sleep 100' "$1"
+                                    until [ -e "$1" ]; do sleep 0.01; done; exec "$0" worker)")});
   });
   EXPECT_EQ(state_of_process(await_hanging(note).first), '\0');
 }
@@ -191,6 +189,45 @@ TEST_P(Orphans, NoneInTheFirstGroupOrTheWorkersOutlivesAWardenThatIsKilled) {
   kill(parent_of(worker), SIGKILL);
   EXPECT_THAT([&] { job.get(); }, fails_with("lost its warden, which was killed by signal 9"));
   EXPECT_TRUE(all_die({laggard, its_child, worker, workers_child}));
+}
+
+TEST_P(Orphans, AWorkerSeesItsWardenDieThoughTheHostDoesNothing) {
+  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", "hang", note.string()});
+  const auto [worker, its_child] = await_hanging(note);
+  stop(host.id());
+  kill(parent_of(worker), SIGKILL);
+  EXPECT_TRUE(all_die({worker, its_child}));
+}
+
+TEST_P(Orphans, AWardenThatIsStoppedStillActs) {
+  const Orphanage orphanage;  // or else the kernel would continue the warden, as one of an orphaned group
+  {
+    ProcessPool pool = pool_of(1);
+    const Future<std::string> job = pool.submit("hang", note.string()).value();
+    const auto [worker, its_child] = await_hanging(note);
+    stop(parent_of(worker));
+    job.cancel();
+    EXPECT_TRUE(all_die({worker, its_child}));
+  }
+  Child host = host_of({"_Fork", other_note}, R"("$0" worker; exec "$0" laggard "$1")");
+  const pid_t fork = await_hanging(other_note).second;
+  const auto [laggard, its_child] = await_hanging(note);
+  stop(parent_of(laggard));
+  host.end(SIGKILL);
+  EXPECT_TRUE(all_die({laggard, its_child}));
+  kill(fork, SIGKILL);
+  EXPECT_EQ(Orphanage::count(), 2) << "the warden and the fork";
+}
+
+TEST_P(Orphans, NoneInTheFirstGroupIsLeftWhereThereAreNoSubreapers) {
+  const auto start = [&] {
+    pool_of(1, {.command = shell(R"("$0" laggard "$1" & until [ -e "$1" ]; do sleep 0.01; done
+                                                           exec "$0" worker)")});
+  };
+  denying({SCMP_SYS(prctl)}, [&] { EXPECT_THAT(start, throws(Errc::spawn_failed, "may not be a subreaper")); });
+  denying({SCMP_SYS(prctl)}, start, EINVAL);
+  const auto [laggard, its_child] = await_hanging(note);
+  EXPECT_TRUE(all_die({laggard, its_child}));
 }
 
 TEST_P(Orphans, AWorkerThatItsWardenMayNotSignalEndsItself) {

@@ -132,13 +132,19 @@ TEST_P(Processes, NeedAnInstalledWardenWhereNoneRunsFromMemory) {
   });
 }
 
+TEST_P(Processes, HaveAWardenThatAScriptMayStart) {
+  std::ofstream(note) << "#!/bin/bash\nexec " ANEAR_WARDEN " \"$@\"\n";
+  std::filesystem::permissions(note, std::filesystem::perms::owner_all);
+  EXPECT_EQ(pool_of(1, {.warden = note.string()}).submit("echo", "x")->get(), "x");
+}
+
 TEST_P(Processes, GetTheirWordsAndTheHostsEnvironmentUnchanged) {
-  const char* const script = R"({ printf '[%s]' "$@"; env | grep -c ^ANEAR_[WE]; grep SigBlk /proc/self/status
+  const char* const script = R"({ printf '[%s]' "$@"; env | grep -c ^ANEAR_W; grep SigBlk /proc/self/status
                                   ls /proc/self/fd; echo "$PATH"; } >"$1"; exec "$0" worker)";
-  pool_of(1, {.command = {"bash", "-c", script, ANEAR_REMOTE_HELPER, note.string(), "", "ANEAR_END=", "a b\n"}});
+  pool_of(1, {.command = {"bash", "-c", script, ANEAR_REMOTE_HELPER, note.string(), "", "A=B", "a b\n"}});
   std::ifstream heard(note);
   EXPECT_EQ(std::string(std::istreambuf_iterator<char>(heard), {}),
-            "[" + note.string() + "][][ANEAR_END=][a b\n]0\nSigBlk:\t0000000000000000\n0\n1\n2\n3\n4\n" +
+            "[" + note.string() + "][][A=B][a b\n]0\nSigBlk:\t0000000000000000\n0\n1\n2\n3\n4\n" +
                 secure_getenv("PATH") + "\n");  // 4 is the listing itself
 }
 

@@ -11,6 +11,14 @@ void post_meeting(Runtime& runtime, Latch& meeting, int count, const TaskOptions
   for (int task = 0; task < count; ++task) runtime.post([&meeting] { meeting.arrive_and_wait(); }, options).value();
 }
 
+Options growing_on_two_nodes(std::size_t workers) {
+  Options options = on_machine("node:2 pu:2");
+  options.workers = workers;
+  options.max_workers = 4;
+  options.grow_after = 1ms;
+  return options;
+}
+
 TEST(Elastic, GrowsToTheBoundWhenAQueueStandsAndShrinksWhenIdle) {
   std::atomic<int> alive = 0;
   for (const Idle idle : {Idle::park, Idle::spin}) {
@@ -78,11 +86,7 @@ TEST(Elastic, ShrinksUnderATrickleOfWork) {
 }
 
 TEST(Elastic, SpreadsToOtherNodesButKeepsBoundTasksAtHome) {
-  Options options = on_machine("node:2 pu:2");
-  options.workers = 1;
-  options.max_workers = 4;
-  options.grow_after = 1ms;
-  Runtime runtime(options);
+  Runtime runtime(growing_on_two_nodes(1));
   EXPECT_THAT(runtime.nodes(), ElementsAre(0));
   EXPECT_THAT([&] { runtime.run(nothing, {.place = only_node(1)}); }, throws(Errc::invalid_option, "has no worker"));
   Latch at_home(2);
@@ -95,11 +99,7 @@ TEST(Elastic, SpreadsToOtherNodesButKeepsBoundTasksAtHome) {
 }
 
 TEST(Elastic, ABoundTaskGetsAWorkerThoughAnIdleNeighbourTookTheLastOne) {
-  Options options = on_machine("node:2 pu:2");
-  options.workers = 2;
-  options.max_workers = 4;
-  options.grow_after = 1ms;
-  Runtime runtime(options);
+  Runtime runtime(growing_on_two_nodes(2));
   const Gate busy(runtime, {.place = only_node(0)});
   EXPECT_EQ(runtime.run(this_task::node, {.place = prefer_node(0)}), 1U);
   std::this_thread::sleep_for(50ms);  // for the neighbour to park

@@ -6,6 +6,8 @@
 
 #include <anear/remote/process_pool.hpp>
 
+#include <sstream>
+
 namespace anear::test {
 
 using remote::JobFailed;
@@ -17,19 +19,27 @@ inline auto fails_with(const std::string& text, int signal = 0) {
                                                    testing::Property(&JobFailed::signal, signal)));
 }
 
-/// Its letter in the kernel's table, or 0 if it is not there.
-inline char state_of_process(pid_t id) {
-  std::string line;
-  std::getline(std::ifstream("/proc/" + std::to_string(id) + "/stat"), line);
-  return line.empty() ? '\0' : line[line.rfind(')') + 2];
-}
+/// From the kernel's table.
+struct ProcessEntry {
+  explicit ProcessEntry(pid_t id) {
+    std::string line;
+    std::getline(std::ifstream("/proc/" + std::to_string(id) + "/stat"), line);
+    std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent;
+  }
+
+  char state = '\0';  ///< if it is not there
+  pid_t parent = 0;
+};
+
+inline char state_of_process(pid_t id) { return ProcessEntry(id).state; }
+inline pid_t parent_of(pid_t id) { return ProcessEntry(id).parent; }
 
 /// An orphan is init's to reap.
 inline bool has_died(pid_t id) { return state_of_process(id) == '\0' || state_of_process(id) == 'Z'; }
 
 /// What the handler "hang" writes.
 inline std::pair<pid_t, pid_t> await_hanging(const std::filesystem::path& file) {
-  EXPECT_TRUE(eventually([&] { return std::filesystem::exists(file); }));
+  if (!eventually([&] { return std::filesystem::exists(file); })) throw std::runtime_error("no process hangs");
   std::pair<pid_t, pid_t> ids;
   std::ifstream(file) >> ids.first >> ids.second;
   std::filesystem::remove(file);

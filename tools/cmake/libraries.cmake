@@ -67,11 +67,11 @@ target_link_libraries(anear PUBLIC tl::expected Threads::Threads PRIVATE PkgConf
 
 # The library carries the process pool's warden, so that a program that links it needs no other file.
 add_executable(anear_warden runtime/src/remote/warden/main.cpp)
-set_target_properties(anear_warden PROPERTIES OUTPUT_NAME anear-warden UNITY_BUILD OFF LINK_LIBRARIES "" SKIP_BUILD_RPATH ON)
+set_target_properties(anear_warden PROPERTIES OUTPUT_NAME anear-warden UNITY_BUILD OFF SKIP_BUILD_RPATH ON)
 target_include_directories(anear_warden PRIVATE runtime/src)
 target_compile_options(anear_warden PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_options(anear_warden PRIVATE -fno-sanitize=all -s LINKER:--as-needed)
-set(warden_image ${PROJECT_BINARY_DIR}/generated/warden_image.cpp)
+set(warden_image ${PROJECT_BINARY_DIR}/generated/$<CONFIG>/warden_image.cpp)
 add_custom_command(OUTPUT ${warden_image} DEPENDS anear_warden ${CMAKE_CURRENT_LIST_DIR}/embed-warden.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:anear_warden> -DSOURCE=${warden_image}
                            -P ${CMAKE_CURRENT_LIST_DIR}/embed-warden.cmake)

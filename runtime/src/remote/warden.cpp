@@ -27,9 +27,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 
 std::vector<std::string> environment_for(const std::vector<std::string>& command) {
   std::vector<std::string> variables;
-  variables.reserve(command.size() + 2);
-  for (const std::string& word : command) variables.push_back(std::string(orders::word) + word);
-  variables.emplace_back("ANEAR_END=");
+  variables.reserve(command.size() + 1);
+  for (const std::string& word : command)
+    variables.push_back(orders::word + std::to_string(variables.size()) + "=" + word);
   variables.push_back(std::string(wire::pool_variable) + "=1");
   for (const char* const* variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     variables.emplace_back(*variable);
@@ -56,8 +56,8 @@ Owned unpack_warden() {
 /// It gets a group of its own, default signals all blocked, and of the host's descriptors only the two for output.
 /// Gives an `errno`.
 int spawn_warden(pid_t& id, const remote::ProcessOptions& options, int orders_socket, int workers_socket) {
-  std::vector<std::string> words{orders::program, std::string(orders::version),
-                                 std::to_string(options.memory_limit.value_or(0))};
+  std::vector<std::string> words{orders::program, orders::version, std::to_string(options.memory_limit.value_or(0))};
+  words.resize(words.size() + options.command.size());
   std::vector<std::string> environment = environment_for(options.command);
   const std::vector<char*> arguments = pointers_to(words);
   const std::vector<char*> variables = pointers_to(environment);
@@ -125,9 +125,15 @@ void Warden::reap() noexcept {
 
 std::string Warden::fate() const {
   if (!report_) return "lost its warden" + (own_status_ ? ", which " + ending_of(*own_status_) : "");
-  if (report_->kind == Kind::ended) return ending_of(report_->number);
-  return std::string(report_->kind == Kind::not_killed ? "could not be killed (" : "could not be run (") +
-         (report_->kind == Kind::not_limited ? "memory_limit: " : "") + os_error(report_->number).message() + ")";
+  const auto cause = [this] { return os_error(report_->number).message() + ")"; };
+  switch (report_->kind) {
+    case Kind::ended: return ending_of(report_->number);
+    case Kind::not_killed: return "could not be killed (" + cause();
+    case Kind::not_limited: return "could not be run (memory_limit: " + cause();
+    case Kind::not_guarded: return "could not be run (its warden may not be a subreaper: " + cause();
+    case Kind::not_run: break;
+  }
+  return "could not be run (" + cause();
 }
 
 int Warden::signal() const noexcept {

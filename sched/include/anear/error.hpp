@@ -12,7 +12,7 @@ namespace anear {
 enum class Errc {               // NOLINT(performance-enum-size): std::error_code holds an int
   queue_full = 7100,            ///< the depth bound is reached
   deadline_expired = 7101,      ///< the deadline has passed
-  spawn_failed = 7102,          ///< a thread could not start
+  spawn_failed = 7102,          ///< a thread or a process could not start
   steal_timeout = 7103,         ///< `run_one` found no work in time
   shutting_down = 7104,         ///< the runtime takes no more tasks
   shed = 7105,                  ///< low priority, turned away under pressure

@@ -2,7 +2,7 @@
 //
 //     worker [FILE]         serves a pool, unless that file exists
 //     laggard FILE          hangs with a child and never serves, deaf to every signal that it can block
-//     host JOB FILE [FILE]  has a pool, and gives it that one job. With a second file, it calls _Fork first
+//     host JOB FILE         has a pool whose worker leaves its group, and gives it that one job
 //     end COMMAND           has a pool of that command, and tells its worker to exit
 //     fork FILE COMMAND     the same, but it forks first
 //     _Fork FILE COMMAND    the same, with no fork handlers run
@@ -145,8 +145,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   anear::Runtime runtime({.workers = 1, .pinning = anear::Pinning::none});
   if (words[1] == "daemon") return log_to_closed_streams(runtime, words[0]);
   if (words[1] == "host") {
-    anear::remote::ProcessPool pool(runtime, {.command = {words[0], "worker"}});
-    if (argc > 4) start_a_child(words[4], _Fork);
+    anear::remote::ProcessPool pool(runtime, {.command = {"setsid", words[0], "worker"}});
     pool.submit(words.at(2), words.at(3))->wait();
     hang();
   }

@@ -14,21 +14,33 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
+#include <span>
 
 namespace anear::detail {
 namespace {
 
 using orders::Report;
 
-/// Leaves the worker's own variables in `environ`.
-char** take_command() {
-  char** const words = environ;
-  for (; *environ != nullptr && std::string_view(*environ).starts_with(orders::word); ++environ) {
-    *environ += orders::word.size();
+/// Moves the words from the environment to those places. False if one is missing.
+bool take_command(std::span<char*> words) {
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    std::array<char, 32> name{};
+    std::snprintf(name.data(), name.size(), "%s%zu", orders::word, index);
+    // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread
+    words[index] = std::getenv(name.data());
+    if (words[index] == nullptr || unsetenv(name.data()) != 0) return false;
+    // NOLINTEND(concurrency-mt-unsafe)
   }
-  if (environ == words || *environ == nullptr) return nullptr;
-  *environ++ = nullptr;
-  return words;
+  return true;
+}
+
+/// SIGSTOP cannot be blocked, so what it must act on also makes it continue.
+void continue_on_news() {
+  fcntl(orders::socket, F_SETOWN, getpid());
+  fcntl(orders::socket, F_SETSIG, SIGCONT);
+  fcntl(orders::socket, F_SETFL, O_ASYNC);
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
 }
 
 /// Gives an `errno`.
@@ -51,11 +63,12 @@ int spawn(pid_t& id, char* const* command, pid_t group) {
 void keep_watch(Family& family, pid_t host) {
   std::array<pollfd, 2> ends{
       {{orders::socket, POLLIN, 0}, {static_cast<int>(syscall(SYS_pidfd_open, host, 0)), POLLIN, 0}}};
-  prctl(PR_SET_PDEATHSIG, SIGCHLD);
-  std::signal(SIGCHLD, [](int /*only wakes*/) {});
   sigset_t others;
   sigfillset(&others);
-  sigdelset(&others, SIGCHLD);
+  for (const int news : {SIGCHLD, SIGCONT}) {
+    std::signal(news, [](int /*only wakes*/) {});
+    sigdelset(&others, news);
+  }
   while (family.reap() && !family.status() && getppid() == host) {
     if (ppoll(ends.data(), ends.size(), nullptr, &others) > 0) return;
   }
@@ -64,7 +77,9 @@ void keep_watch(Family& family, pid_t host) {
 Report guard(char* const* command, rlim_t memory_limit, pid_t host) {
   const rlimit limit{memory_limit, memory_limit};
   if (memory_limit != 0 && setrlimit(RLIMIT_DATA, &limit) != 0) return {Report::Kind::not_limited, errno};
-  if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return {Report::Kind::not_run, errno};
+  // QEMU's user mode does not know the request, and only the group is guarded there.
+  if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 && errno != EINVAL) return {Report::Kind::not_guarded, errno};
+  continue_on_news();
   fcntl(wire::descriptor, F_SETOWN, getpid());  // for `serve` to find
 
   std::optional<DoomedGroup> group(std::in_place);
@@ -91,8 +106,9 @@ int main(int argc, char** argv) {
   namespace orders = anear::detail::orders;
   ucred host{};
   socklen_t size = sizeof host;
-  char* const* const command = anear::detail::take_command();
-  if (argc != 3 || argv[1] != orders::version || command == nullptr ||
+  constexpr int first_word = 3;
+  if (argc <= first_word || std::strcmp(argv[1], orders::version) != 0 ||
+      !anear::detail::take_command({argv + first_word, argv + argc}) ||
       getsockopt(orders::socket, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
     std::fputs("anear-warden: only a ProcessPool of this release runs this: name it in ProcessOptions::warden\n",
                stderr);
@@ -100,6 +116,7 @@ int main(int argc, char** argv) {
   }
   prctl(PR_SET_NAME, orders::program);
   close(orders::image);
-  const orders::Report report = anear::detail::guard(command, std::strtoull(argv[2], nullptr, 10), host.pid);
+  const orders::Report report = anear::detail::guard(argv + first_word, std::strtoull(argv[2], nullptr, 10), host.pid);
   send(orders::socket, &report, sizeof report, MSG_NOSIGNAL);
+  _exit(0);  // a profiled build would otherwise write over the host's profile
 }
