@@ -6,7 +6,7 @@
 //     end COMMAND           has a pool of that command, and tells its worker to exit
 //     fork FILE COMMAND     the same, but it forks first
 //     _Fork FILE COMMAND    the same, with no fork handlers run
-//     nobody FILE COMMAND   the same, after it has given up root
+//     nobody FILE COMMAND   the same, after it has given up its session and root
 //     stuck FILE COMMAND    hangs as the spawn of that command's warden returns, and says who both are
 //     reaper                ignores SIGCHLD, and fails if its pool then misses how a process died
 //     daemon                closes 0 to 2, has a pool, and fails if a write to one of them succeeds or harms that
@@ -155,7 +155,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
     const std::vector command(words.begin() + (words[1] == "end" ? 2 : 3), words.end());
     anear::remote::ProcessPool pool(runtime, {.command = command, .start_timeout = 1h});
     if (words[1] == "fork") start_a_child(words[2]);
-    if (words[1] == "nobody") give_up_root();
+    if (words[1] == "nobody") setsid(), give_up_root();
     if (words[1] == "_Fork" || words[1] == "nobody") start_a_child(words[2], _Fork);
     pool.submit("exit", "0")->wait();
     hang();

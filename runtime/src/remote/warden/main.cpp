@@ -59,7 +59,7 @@ int spawn(pid_t& id, char* const* command, pid_t group) {
 }
 
 /// A fork of the host keeps the socket open. The pidfd then tells of its death, or where that is denied, a signal does.
-/// That alone would not do, since a host that has given up its privileges may not send it.
+/// That alone would not do, since a host that has given up its session and privileges may not send it.
 void keep_watch(Family& family, pid_t host) {
   std::array<pollfd, 2> ends{
       {{orders::socket, POLLIN, 0}, {static_cast<int>(syscall(SYS_pidfd_open, host, 0)), POLLIN, 0}}};
