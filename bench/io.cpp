@@ -18,7 +18,6 @@ namespace io = anear::io;
 
 constexpr std::size_t block_size = 4096;
 constexpr std::size_t cached_blocks = 16'384;
-constexpr unsigned read_depth = 32;
 constexpr int reads_in_all = 640'000;
 
 using Block = std::array<char, block_size>;
@@ -69,13 +68,13 @@ class RawRing {
 };
 
 /// Millions a second.
-double raw_reads() {
+double raw_reads(unsigned depth) {
   const Pinned pinned(cpus().worker);
   const io::File file = io::File::adopt(cached_file());
   const int number = file.native_handle();
-  std::vector<Block> blocks(read_depth);
+  std::vector<Block> blocks(depth);
   std::minstd_rand random(1);
-  RawRing ring(read_depth);
+  RawRing ring(depth);
   int started = 0;
   const auto read = [&](std::uint64_t slot) {
     if (started++ >= reads_in_all) return;
@@ -83,8 +82,8 @@ double raw_reads() {
                        random() % cached_blocks * block_size);
   };
   const Clock::time_point start = Clock::now();
-  for (unsigned slot = 0; slot < read_depth; ++slot) read(slot);
-  while (started < reads_in_all + static_cast<int>(read_depth)) {
+  for (unsigned slot = 0; slot < depth; ++slot) read(slot);
+  while (started < reads_in_all + static_cast<int>(depth)) {
     ring.turn([&](std::uint64_t slot, int result) {
       require(std::cmp_equal(result, block_size), "a read was short");
       read(slot);
@@ -93,22 +92,46 @@ double raw_reads() {
   return reads_in_all / since<std::micro>(start);
 }
 
-anear::Task<> read_at_random(const io::File& file, Block& block, std::minstd_rand& random) {
-  for (unsigned count = 0; count < reads_in_all / read_depth; ++count) {
+double plain_reads() {
+  const Pinned pinned(cpus().worker);
+  const io::File file = io::File::adopt(cached_file());
+  const int number = file.native_handle();
+  Block block;
+  std::minstd_rand random(1);
+  const Clock::time_point start = Clock::now();
+  for (int count = 0; count < reads_in_all; ++count) {
+    const auto offset = static_cast<off_t>(random() % cached_blocks * block_size);
+    require(std::cmp_equal(pread(number, block.data(), block_size, offset), block_size), "a read was short");
+  }
+  return reads_in_all / since<std::micro>(start);
+}
+
+anear::Task<> read_at_random(const io::File& file, Block& block, std::minstd_rand& random, unsigned depth) {
+  for (unsigned count = 0; count < reads_in_all / depth; ++count) {
     const auto read = co_await file.read_at(random() % cached_blocks * block_size, block);
     require(read.value() == block_size, "a read was short");
   }
 }
 
-double anear_reads() {
-  anear::Runtime runtime = lone_worker();
+double anear_reads(unsigned depth, const anear::IoOptions& options = {}) {
+  anear::Runtime runtime = lone_worker({.io = options});
   const io::File file = io::File::adopt(cached_file());
-  std::vector<Block> blocks(read_depth);
+  std::vector<Block> blocks(depth);
   std::minstd_rand random(1);  // there is one worker
   const Clock::time_point start = Clock::now();
-  for (Block& block : blocks) runtime.post([&] { return read_at_random(file, block, random); }).value();
+  for (Block& block : blocks) runtime.post([&] { return read_at_random(file, block, random, depth); }).value();
   runtime.wait_idle().value();
   return reads_in_all / since<std::micro>(start);
+}
+
+Row read_row(const char* name, unsigned depth, std::optional<double> target) {
+  return {.name = name,
+          .unit = "M/s",
+          .better = Better::higher,
+          .anear = [depth] { return anear_reads(depth); },
+          .peers = {{"liburing", [depth] { return raw_reads(depth); }, target},
+                    {"pread", plain_reads},
+                    {"only_the_ring", [depth] { return anear_reads(depth, {.cache_first = false}); }}}};
 }
 
 constexpr std::size_t connections = 64;
@@ -282,11 +305,8 @@ Echoes echoes() {
 }  // namespace
 
 std::vector<Row> io_rows() {
-  return {{.name = "cached_reads",
-           .unit = "M/s",
-           .better = Better::higher,
-           .anear = anear_reads,
-           .peers = {{"liburing", raw_reads, 0.9}}},
+  return {read_row("cached_reads", 32, 0.9),
+          read_row("cached_reads_singly", 1, std::nullopt),
           {.name = "echo_rate",
            .unit = "k/s",
            .better = Better::higher,

@@ -28,7 +28,7 @@ Options random_options(Dice& dice, Machine machine, Execution execution) {
   options.max_deferred = dice.pick<std::size_t>({32, 4096});
   options.max_suspended = dice.pick<std::size_t>({16, 256});
   options.io = {dice.pick({IoBackend::automatic, IoBackend::automatic, IoBackend::epoll}),
-                dice.pick<std::size_t>({4, 64})};
+                dice.pick<std::size_t>({4, 64}), dice.pick({false, true})};
   options.trace_depth = 64;
   return options;
 }

@@ -13,13 +13,15 @@ struct Host {
   std::size_t workers;  ///< none means `Execution::caller`
   std::size_t depth = IoOptions().depth;
   bool denies_rings = false;  ///< by a seccomp filter
+  bool cache_first = false;
 
   friend std::ostream& operator<<(std::ostream& out, const Host& host) { return out << host.name; }
 };
 
 inline auto hosts() {
   return testing::Values(Host{"OneRing", 1}, Host{"ThreeRings", 3}, Host{"RingsOfEight", 2, 8},
-                         Host{"DeniedToOne", 1, 8, true}, Host{"DeniedToThree", 3, 8, true}, Host{"NoThreads", 0});
+                         Host{"DeniedToOne", 1, 8, true}, Host{"DeniedToThree", 3, 8, true}, Host{"NoThreads", 0},
+                         Host{.name = "CacheFirst", .workers = 2, .cache_first = true});
 }
 
 inline std::vector<std::string> lost_features(const Runtime& runtime) {
@@ -74,7 +76,7 @@ class AnyHost : public testing::TestWithParam<Host> {
       if (host.denies_rings) deny({SCMP_SYS(io_uring_setup), SCMP_SYS(io_uring_enter)}, EPERM);
       return std::make_unique<Runtime>(Options{.workers = std::max<std::size_t>(host.workers, 1),
                                                .execution = host.workers == 0 ? Execution::caller : Execution::threads,
-                                               .io = {.depth = host.depth}});
+                                               .io = {.depth = host.depth, .cache_first = host.cache_first}});
     };
     return std::async(std::launch::async, make).get();
   }

@@ -1,5 +1,6 @@
 // A request's way through a ring, or else through the poller or the blocking threads.
 #include "core/core.hpp"
+#include "io/page_cache.hpp"
 #include "io/uring.hpp"
 
 namespace anear::detail {
@@ -9,6 +10,8 @@ using Count = Result<std::size_t>;
 
 /// A socket that is always ready would otherwise keep its worker for good.
 constexpr std::uint32_t calls_between_yields = 16;
+/// For a longer read, a ring adds little, and a copy that stops short wastes much.
+constexpr std::size_t longest_read_at_once = std::size_t{64} << 10;
 constexpr std::chrono::milliseconds longest_wait_for_thread{100};
 
 /// Cuts an await short when the user's token fires, or its socket is closed.
@@ -47,12 +50,6 @@ Task<long> make_when_ready(const Request& request, const std::stop_token& stop) 
     const Poller::Wish wish = request.call == Call::send ? Poller::Wish::write : Poller::Wish::read;
     if (const long error = co_await await_readiness(*request.descriptor, wish, stop); error != 0) co_return error;
   }
-}
-
-bool read_from_cache(const Request& request) noexcept {
-  if (request.call != Call::read || request.is_vectored || request.descriptor->is_direct) return false;
-  const long count = preadv2(request.number(), &request.bytes, 1, static_cast<off_t>(request.offset), RWF_NOWAIT);
-  return std::cmp_equal(count, request.bytes.iov_len);
 }
 
 /// Where the blocking threads do not take it, the worker makes the call itself: overload must not fail a commit, and
@@ -114,11 +111,20 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
   co_return static_cast<std::size_t>(result);
 }
 
+/// Some go through the ring all the same, which lets other work go first.
+bool read_at_once(Worker& worker, const Request& request) {
+  if (!worker.tries_cache_first || request.bytes.iov_len > longest_read_at_once) return false;
+  if (++worker.ringless_calls % calls_between_yields == 0) return false;
+  throw_if_stopped(present_scope());
+  return read_from_cache(request);
+}
+
 /// The kernel cannot take a read back from a device, so one that enters the ring at once listens for no stop.
 [[gnu::flatten]] Task<Count> read_storage(Request request) {
   Worker& worker = *Worker::current();
-  if (worker.ring != nullptr && worker.ring->has_room() && !request.descriptor->was_closed() &&
-      request.offset <= INT64_MAX) {
+  const bool is_sound = !request.descriptor->was_closed() && request.offset <= INT64_MAX;
+  if (is_sound && read_at_once(worker, request)) co_return request.bytes.iov_len;
+  if (is_sound && worker.ring != nullptr && worker.ring->has_room()) {
     Uring::Operation operation(*worker.ring, request);
     operation.make_deaf();
     worker.note_operation(operation.key);
