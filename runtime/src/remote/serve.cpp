@@ -24,6 +24,9 @@ class Requests {
   bool next() {
     if (buffer_.size() > usual_size) buffer_ = std::string(usual_size, '\0');
     filled_ = 0;
+    // A thread that waits in `recv` is also woken when the pool reads its answer, which delays the pool.
+    pollfd request{wire::descriptor, POLLIN, 0};
+    poll(&request, 1, -1);
     if (!fill(sizeof header_)) return false;
     std::memcpy(&header_, buffer_.data(), sizeof header_);
     return fill(sizeof header_ + header_.name_size + header_.payload_size);
