@@ -8,61 +8,60 @@ namespace {
 
 class CacheFirst : public testing::Test {
  protected:
-  /// Its one worker has a ring.
-  Runtime& start_runtime(std::optional<bool> cache_first) {
-    runtime_.emplace(Options{.workers = 1, .io = {.cache_first = cache_first}});
-    file = finish(*runtime_, io::File::open(folder.write("file", content))).value();
-    return *runtime_;
-  }
-
-  /// How many reads a coroutine makes before an urgent task gets the worker, up to 100.
-  int reads_before_another_task(std::optional<bool> cache_first, std::size_t size) {
-    Runtime& runtime = start_runtime(cache_first);
-    bool has_run = false;
-    const int reads = runtime.run([&]() -> Task<int> {
-      runtime.post([&] { has_run = true; }, {.priority = Priority::critical}).value();
-      int count = 0;
-      for (std::string text(size, '?'); !has_run && count < 100; ++count) {
-        EXPECT_EQ((co_await file.read_at(0, text)).value(), size);
-        EXPECT_EQ(text, content.substr(0, size));
-      }
-      co_return count;
-    });
-    runtime.wait_idle().value();
-    return reads;
-  }
-
-  /// Some file systems cannot tell whether a read would wait.
-  bool can_ask_the_cache() {
-    const io::File probed = io::File::adopt(open(folder.write("probe", "x").c_str(), O_RDONLY));
+  void SetUp() override {
     char letter = 0;
     const iovec bytes{&letter, 1};
-    return preadv2(probed.native_handle(), &bytes, 1, 0, RWF_NOWAIT) == 1;
+    if (preadv2(file.native_handle(), &bytes, 1, 0, RWF_NOWAIT) != 1) {
+      GTEST_SKIP() << "this file system cannot tell whether a read would wait";
+    }
+  }
+
+  /// With one worker, which has a ring.
+  struct Ringed : Runtime {
+    explicit Ringed(bool cache_first) : Runtime({.workers = 1, .io = {.cache_first = cache_first}}) {
+      finish(*this, io::File::open("/dev/null")).value();
+    }
+  };
+
+  /// How many reads a coroutine makes before an urgent task gets the worker, up to 100.
+  int reads_before_another_task(bool cache_first, std::size_t size, std::size_t offset = 0) {
+    bool has_run = false;
+    Ringed runtime(cache_first);
+    return runtime.run([&]() -> Task<int> {
+      runtime.post([&] { has_run = true; }, {.priority = Priority::critical}).value();
+      int reads = 0;
+      for (; !has_run && reads < 100; ++reads) {
+        std::string text(size, '?');
+        text.resize((co_await file.read_at(offset, text)).value());
+        EXPECT_EQ(text, content.substr(offset, size));
+      }
+      co_return reads;
+    });
   }
 
   TemporaryFolder folder;
   const std::string content = pattern(1 << 17);
-  io::File file;
-
- private:
-  std::optional<Runtime> runtime_;
+  const io::File file = io::File::adopt(open(folder.write("file", content).c_str(), O_RDONLY));
 };
 
 TEST_F(CacheFirst, OnlyAShortReadKeepsItsWorkerAndNotForLong) {
-  EXPECT_EQ(reads_before_another_task(true, 1 << 16), can_ask_the_cache() ? 16 : 1);
+  EXPECT_EQ(reads_before_another_task(true, 1 << 16), 16);
   EXPECT_EQ(reads_before_another_task(true, (1 << 16) + 1), 1);
   EXPECT_EQ(reads_before_another_task(false, 100), 1);
 }
 
-TEST_F(CacheFirst, AFilterThatDeniesTheCallLeavesTheRing) {
-  denying({SCMP_SYS(preadv2)}, [&] {
-    EXPECT_EQ(reads_before_another_task(std::nullopt, 100), 1);
-    EXPECT_EQ(reads_before_another_task(true, 100), 1);
-  });
+TEST_F(CacheFirst, TheEndOfTheFileNeedsNoRing) {
+  EXPECT_EQ(reads_before_another_task(true, 100, content.size() - 10), 16);
+  EXPECT_EQ(reads_before_another_task(true, 100, content.size()), 16);
+}
+
+TEST_F(CacheFirst, AfterARefusalAFileIsLeftToTheRing) {
+  denying({SCMP_SYS(preadv2)}, [&] { EXPECT_EQ(reads_before_another_task(true, 100), 1); }, EOPNOTSUPP);
+  EXPECT_EQ(reads_before_another_task(true, 100), 1);
 }
 
 TEST_F(CacheFirst, WhatIsPartlyOrNotAtAllInMemoryIsReadWhole) {
-  Runtime& runtime = start_runtime(true);
+  Ringed runtime(true);
   ASSERT_EQ(fsync(file.native_handle()), 0);
   ASSERT_EQ(posix_fadvise(file.native_handle(), 0, 0, POSIX_FADV_RANDOM), 0);
   for (const std::size_t kept : {0U, 4096U}) {
@@ -72,10 +71,11 @@ TEST_F(CacheFirst, WhatIsPartlyOrNotAtAllInMemoryIsReadWhole) {
     EXPECT_EQ(finish(runtime, file.read_at(100, text)).value(), text.size());
     EXPECT_EQ(text, content.substr(100, text.size()));
   }
+  EXPECT_EQ(reads_before_another_task(true, 100, 100), 16);
 }
 
 TEST_F(CacheFirst, ATaskThatIsAskedToStopReadsNoMore) {
-  Runtime& runtime = start_runtime(true);
+  Ringed runtime(true);
   std::string text(10, '?');
   EXPECT_EQ(finish(runtime, with_timeout(0ms, file.read_at(0, text))).error(), Errc::timed_out);
   EXPECT_EQ(text, "??????????");

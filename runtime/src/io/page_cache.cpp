@@ -16,9 +16,19 @@ long read_without_waiting(int number, const iovec& bytes, std::uint64_t offset) 
 
 }  // namespace
 
-bool read_from_cache(const Request& request) noexcept {
-  if (request.call != Call::read || request.is_vectored || request.descriptor->is_direct) return false;
-  return std::cmp_equal(read_without_waiting(request.number(), request.bytes, request.offset), request.bytes.iov_len);
+std::optional<std::size_t> read_from_cache(const Request& request) noexcept {
+  Descriptor& file = *request.descriptor;
+  if (request.is_vectored || request.length() == 0 || !file.has_cache.load(relaxed)) return std::nullopt;
+  std::size_t done = 0;
+  while (done < request.length()) {
+    const iovec rest{static_cast<std::byte*>(request.bytes.iov_base) + done, request.length() - done};
+    const long count = read_without_waiting(request.number(), rest, request.offset + done);
+    if (count < 0 && errno != EAGAIN) file.has_cache.store(false, relaxed);
+    if (count < 0) return std::nullopt;
+    if (count == 0) break;
+    done += static_cast<std::size_t>(count);
+  }
+  return done;
 }
 
 bool system_calls_beat_a_ring() noexcept {
@@ -26,9 +36,7 @@ bool system_calls_beat_a_ring() noexcept {
   // An interrupt or a cold cache can only lengthen a round.
   for (int round = 0; round < 4; ++round) {
     const TimePoint start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) {
-      if (read_without_waiting(-1, {}, 0) != -1 || errno != EBADF) return false;  // a filter denies it
-    }
+    for (int call = 0; call < calls; ++call) read_without_waiting(-1, {}, 0);
     if (std::chrono::steady_clock::now() - start < calls * cost_of_a_ring) return true;
   }
   return false;

@@ -5,8 +5,9 @@
 
 namespace anear::detail {
 
-/// True if it has read all of the bytes. Otherwise it may have written some.
-bool read_from_cache(const Request& request) noexcept;
+/// Gives a count, which is short at the end of the file, or by mistake on Linux 5.9 and 5.10. If it gives none, it may
+/// have written some of the bytes.
+std::optional<std::size_t> read_from_cache(const Request& request) noexcept;
 
 /// Whether a system call for each read costs this thread less than a ring does. It takes some microseconds.
 bool system_calls_beat_a_ring() noexcept;

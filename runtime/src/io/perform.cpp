@@ -58,7 +58,9 @@ Task<long> make_off_the_worker(const Request& request, const std::stop_token& st
   if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
   throw_if_stopped(present_scope());
   const auto make = [&] { return stop.stop_requested() ? -ECANCELED : request.make(); };
-  if (!stop.stop_requested() && read_from_cache(request)) co_return static_cast<long>(request.bytes.iov_len);
+  if (request.call == Call::read && !stop.stop_requested() && read_from_cache(request) == request.length()) {
+    co_return static_cast<long>(request.length());
+  }
   if (!Worker::current()->core.paused()) {
     if (const Result<long> made = co_await with_timeout(longest_wait_for_thread, offload(make))) co_return *made;
     throw_if_stopped(present_scope());
@@ -112,9 +114,9 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
 }
 
 /// Some go through the ring all the same, which lets other work go first.
-bool read_at_once(Worker& worker, const Request& request) {
-  if (!worker.tries_cache_first || request.bytes.iov_len > longest_read_at_once) return false;
-  if (++worker.ringless_calls % calls_between_yields == 0) return false;
+std::optional<std::size_t> read_at_once(Worker& worker, const Request& request) {
+  if (!worker.tries_cache_first || request.bytes.iov_len > longest_read_at_once) return std::nullopt;
+  if (++worker.ringless_calls % calls_between_yields == 0) return std::nullopt;
   throw_if_stopped(present_scope());
   return read_from_cache(request);
 }
@@ -123,7 +125,7 @@ bool read_at_once(Worker& worker, const Request& request) {
 [[gnu::flatten]] Task<Count> read_storage(Request request) {
   Worker& worker = *Worker::current();
   const bool is_sound = !request.descriptor->was_closed() && request.offset <= INT64_MAX;
-  if (is_sound && read_at_once(worker, request)) co_return request.bytes.iov_len;
+  if (const std::optional count = is_sound ? read_at_once(worker, request) : std::nullopt) co_return *count;
   if (is_sound && worker.ring != nullptr && worker.ring->has_room()) {
     Uring::Operation operation(*worker.ring, request);
     operation.make_deaf();
