@@ -212,10 +212,12 @@ class WorkDeque {
   const Index window_;
 
   alignas(apart) Atomic<Index> bottom_{0};
-  Index own_limit_;            // `limit_` as the owner last set it
-  Index seen_top_ = 0;         // `top_` as the owner last read it on the fenced path
-  Index seen_end_ = Capacity;  // `seen_top_ + Capacity`, below which there is room
-  Index shared_until_ = 0;     // the window reaches at least this far
+
+  // A write beside the bottom would have to win that line back from each idle thief.
+  alignas(apart) Index own_limit_;  // `limit_` as the owner last set it
+  Index seen_top_ = 0;              // `top_` as the owner last read it on the fenced path
+  Index seen_end_ = Capacity;       // `seen_top_ + Capacity`, below which there is room
+  Index shared_until_ = 0;          // the window reaches at least this far
 
   alignas(apart) std::array<Slot, static_cast<std::size_t>(Capacity)> slots_;
 };
