@@ -308,6 +308,18 @@ TEST_F(WaitForACondition, FailsWhereItStrandsTheWorkThatMightMeetIt) {
   EXPECT_EQ(wait_for_dependent(two_nodes, {.group = capped}, {.group = capped}), Errc::would_deadlock);
 }
 
+TEST_F(WaitForACondition, FailsForABoundTaskThoughTheNeighbourIsBusy) {
+  const Gate busy(two_nodes, {.place = only_node(1)});
+  const auto wait = [&] {
+    auto [promise, future] = two_nodes.promise();
+    two_nodes.post([kept = promise] { kept.set_value(); }, {.place = only_node(0)}).value();
+    return future.result().error();
+  };
+  Future<std::error_code> waiter = two_nodes.submit(wait, {.place = prefer_node(0)}).value();
+  ASSERT_TRUE(waiter.wait_for(patience));
+  EXPECT_EQ(waiter.get(), Errc::would_deadlock);
+}
+
 TEST_F(WaitForACondition, LastsWhileItStrandsNothing) {
   EXPECT_FALSE(wait_for_dependent(two_nodes, {}, {}));
   EXPECT_FALSE(wait_for_dependent(two_nodes, {.place = only_node(1)}, {.place = only_node(0)}));

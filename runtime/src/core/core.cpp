@@ -116,10 +116,8 @@ void Core::push(Node& node, TaskRecord& task) noexcept {
   }
   if (caller_driven()) {
     progress.notify();
-  } else if (!sleepers.announce(node.index, bound ? Work::bound : Work::movable)) {
-    if (node.blocking) supervisor.ask_for_blocking_thread();
-    // Until a neighbour has looked, the supervisor and the blocked waits would count on that one to run it.
-    if (bound && node.queue.arrivals_seem_movable()) sleepers.announce(node.index, Work::movable);
+  } else if (!sleepers.announce(node.index, bound ? Work::bound : Work::movable) && node.blocking) {
+    supervisor.ask_for_blocking_thread();
   }
 }
 
@@ -146,6 +144,11 @@ Work Core::survey(std::size_t node) const noexcept {
     found = std::max(found, worker->stealable_forks());
   }
   return has_coroutines() ? std::max(found, resumable_work(*nodes[node])) : found;
+}
+
+Work Core::survey_closely(std::size_t node) const noexcept {
+  if (!nodes[node]->neighbours.empty()) nodes[node]->queue.tell_arrivals_apart();
+  return survey(node);
 }
 
 TimePoint Core::fire_alarms() noexcept {

@@ -103,8 +103,10 @@ class Core {
   [[nodiscard]] std::uint64_t settled() const noexcept;
   /// No fewer than the tasks that are queued or running, and the chores.
   [[nodiscard]] std::uint64_t unsettled() const noexcept;
-  /// What a searcher would find on a node.
+  /// What a searcher would find on a node. It may take a bound task for a movable one, until someone looks closely.
   [[nodiscard]] Work survey(std::size_t node) const noexcept;
+  /// For whoever would leave movable work to the neighbours. It may take the lock of the node's queue.
+  [[nodiscard]] Work survey_closely(std::size_t node) const noexcept;
   /// Acts on the timers and alarms that are due, and returns when on the runtime's clock to do so again.
   TimePoint fire_alarms() noexcept;
   TimePoint next_alarm(TimePoint time) noexcept;

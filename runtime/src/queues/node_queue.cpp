@@ -64,6 +64,10 @@ void NodeQueue::push(TaskRecord& task) noexcept {
 
 [[gnu::noinline]] void NodeQueue::make_room() noexcept { const Sorted drained(*this); }
 
+void NodeQueue::tell_arrivals_apart() noexcept {
+  if (movable_.head.in_intake(intake_) != no_key) const Sorted drained(*this);
+}
+
 void NodeQueue::sort_intake() noexcept {
   const Key held = std::min({movable_.heap_key(), bound_.heap_key(), ready_.front_key()});
   if (!drain_intake()) return;

@@ -56,8 +56,8 @@ class NodeQueue {
 
   [[nodiscard]] Key best_key(Reach reach) const noexcept { return head(reach).best; }
 
-  /// Whether a look would take any task in the intake for a movable one, even if it is bound.
-  [[nodiscard]] bool arrivals_seem_movable() const noexcept { return movable_.head.intake_bound() != no_key; }
+  /// Until the intake is sorted, a look may take a bound task there for a movable one.
+  void tell_arrivals_apart() noexcept;
 
   /// The most urgent task within the reach of a look that was just taken, if its key is `at_most` that.
   TaskRecord* take(const Head& seen, Key at_most = no_key) noexcept {

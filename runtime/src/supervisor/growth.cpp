@@ -22,7 +22,7 @@ bool Growth::has_unattended_work(const Node& node) const noexcept {
     return one->starting.load(seq_cst) >= wanted || core_.sleepers.has_idle(one->index);
   };
   if (is_attended(&node) || core_.phase() == Phase::stopped) return false;
-  const Work work = core_.survey(node.index);
+  const Work work = core_.survey_closely(node.index);
   return work == Work::bound || (work == Work::movable && std::ranges::none_of(node.neighbours, is_attended));
 }
 

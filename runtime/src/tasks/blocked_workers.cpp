@@ -77,11 +77,12 @@ bool BlockedWorkers::strands_work(const Core& core) const noexcept {
   const auto is_exhausted = [&](const Node* node) { return has_no_worker_left(core, *node); };
   const auto has_forks = [](const Worker* worker) { return worker->stealable_forks() != Work::none; };
   const auto strands_node = [&](const auto& node) {
-    const Work work = core.survey(node->index);  // it takes a husk for a task
+    if (!is_exhausted(node.get())) return false;
+    const Work work = core.survey_closely(node->index);  // it takes a husk for a task
     const std::uint64_t depth = node->blocking ? node->blocking_tasks.load(relaxed) : core.depth_for_workers();
     return work != Work::none &&
            (depth > 0 || std::ranges::any_of(node->workers, has_forks) || resumable_work(*node) != Work::none) &&
-           is_exhausted(node.get()) && (work == Work::bound || std::ranges::all_of(node->neighbours, is_exhausted));
+           (work == Work::bound || std::ranges::all_of(node->neighbours, is_exhausted));
   };
   const auto strands_group = [&](const Frame& frame) {
     const Member* member = frame.is_task() ? member_of(*frame.task) : nullptr;
