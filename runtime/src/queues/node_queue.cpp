@@ -11,6 +11,8 @@ static_assert(pack_key(Priority::low, untimed) < no_key);
 namespace {
 
 constexpr int tolerated_false_alarms = 8;
+/// Far enough for a task to arrive from another core, and near enough that the processor drops no request.
+constexpr std::size_t prefetch_distance = 8;
 
 void prefetch(const TaskRecord& task, bool with_terms) noexcept {
   __builtin_prefetch(&task);
@@ -88,13 +90,15 @@ void NodeQueue::sort_intake() noexcept {
 /// False if there was nothing.
 bool NodeQueue::drain_intake() noexcept {
   movable_.best_arrival = bound_.best_arrival = no_key;
-  std::array<TaskRecord*, 32> batch;
+  std::array<TaskRecord*, 256> batch;
   std::size_t total = 0;
   // One lap covers all that was offered before; a fast producer must not keep the lock held.
   for (std::size_t count = batch.size(); count == batch.size() && total < intake_capacity; total += count) {
     count = intake_.pop_into(batch);
-    for (const TaskRecord* task : std::span(batch).first(count)) prefetch(*task, last_had_terms_);
-    for (TaskRecord* task : std::span(batch).first(count)) {
+    for (std::size_t at = 0; at < std::min(count, prefetch_distance); ++at) prefetch(*batch[at], last_had_terms_);
+    for (std::size_t at = 0; at < count; ++at) {
+      if (at + prefetch_distance < count) prefetch(*batch[at + prefetch_distance], last_had_terms_);
+      TaskRecord* const task = batch[at];
       const Key key = task->key();
       Lane& lane = task->bound() ? bound_ : movable_;
       if (lane.heap.size() >= heap_capacity_) [[unlikely]] {
