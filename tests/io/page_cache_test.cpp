@@ -50,6 +50,20 @@ TEST_F(CacheFirst, OnlyAShortReadKeepsItsWorkerAndNotForLong) {
   EXPECT_EQ(reads_before_another_task(false, 100), 1);
 }
 
+TEST_F(CacheFirst, AReadThatWouldShareItsBatchTakesTheRing) {
+  Ringed runtime(true);
+  std::string order;
+  const auto read = [&](std::size_t size, std::string_view marks) -> Task<> {
+    for (const char mark : marks) {
+      std::string text(size, '?');
+      EXPECT_EQ((co_await file.read_at(0, text)).value(), size);
+      order += mark;
+    }
+  };
+  runtime.run([&]() -> Task<> { co_await when_all(read(content.size(), "a"), read(100, "bc"), read(100, "de")); });
+  EXPECT_EQ(order, "abdce") << "b and d are behind one that waits to enter, and c is ahead of one that has left";
+}
+
 TEST_F(CacheFirst, TheEndOfTheFileNeedsNoRing) {
   EXPECT_EQ(reads_before_another_task(true, 100, content.size() - 10), 16);
   EXPECT_EQ(reads_before_another_task(true, 100, content.size()), 16);

@@ -56,8 +56,8 @@ struct IoOptions {
   /// How many operations each worker has in its ring at once: 2 to 32,768. Further ones on files wait their turn, and
   /// those on sockets go through epoll.
   std::size_t depth = 1024;
-  /// Whether a worker tries the page cache for a short read, before its ring. Unset, it does if system calls are cheap.
-  std::optional<bool> cache_first{};
+  /// Whether a short read that would enter the ring alone tries the page cache first.
+  bool cache_first = true;
 };
 
 /// A bad ending that no future observed.

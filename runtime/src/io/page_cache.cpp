@@ -6,9 +6,6 @@
 namespace anear::detail {
 namespace {
 
-/// About what a ring and a suspension add to each read of a full batch.
-constexpr Nanos cost_of_a_ring{400};
-
 /// The C library's own is a cancellation point, which costs two atomic exchanges.
 long read_without_waiting(int number, const iovec& bytes, std::uint64_t offset) noexcept {
   return syscall(SYS_preadv2, number, &bytes, 1L, offset, offset >> 32, RWF_NOWAIT);
@@ -29,17 +26,6 @@ std::optional<std::size_t> read_from_cache(const Request& request) noexcept {
     done += static_cast<std::size_t>(count);
   }
   return done;
-}
-
-bool system_calls_beat_a_ring() noexcept {
-  constexpr int calls = 8;
-  // An interrupt or a cold cache can only lengthen a round.
-  for (int round = 0; round < 4; ++round) {
-    const TimePoint start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) read_without_waiting(-1, {}, 0);
-    if (std::chrono::steady_clock::now() - start < calls * cost_of_a_ring) return true;
-  }
-  return false;
 }
 
 }  // namespace anear::detail

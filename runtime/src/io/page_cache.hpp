@@ -9,7 +9,4 @@ namespace anear::detail {
 /// have written some of the bytes.
 std::optional<std::size_t> read_from_cache(const Request& request) noexcept;
 
-/// Whether a system call for each read costs this thread less than a ring does. It takes some microseconds.
-bool system_calls_beat_a_ring() noexcept;
-
 }  // namespace anear::detail

@@ -113,9 +113,12 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
   co_return static_cast<std::size_t>(result);
 }
 
-/// Some go through the ring all the same, which lets other work go first.
+/// A read that would share its batch gains nothing by it. Some others take the ring too, which lets other work go
+/// first.
 std::optional<std::size_t> read_at_once(Worker& worker, const Request& request) {
-  if (!worker.tries_cache_first || request.bytes.iov_len > longest_read_at_once) return std::nullopt;
+  const bool is_alone = worker.ring != nullptr && !worker.ring->has_backlog() && worker.resumptions.empty();
+  if (!is_alone || !worker.core.options.io.cache_first) return std::nullopt;
+  if (request.bytes.iov_len > longest_read_at_once) return std::nullopt;
   if (++worker.ringless_calls % calls_between_yields == 0) return std::nullopt;
   throw_if_stopped(present_scope());
   return read_from_cache(request);

@@ -1,6 +1,5 @@
 // What a worker does for its own ring, and for its node's. reactor.hpp has the protocol.
 #include "core/core.hpp"
-#include "io/page_cache.hpp"
 #include "io/uring.hpp"
 
 namespace anear::detail {
@@ -22,8 +21,6 @@ bool Worker::lives_for_good() const noexcept { return !core.caller_driven() && i
     if (opened) {
       ring = *opened;
       ring->set_attended(false);
-      const std::optional<bool> wish = core.options.io.cache_first;
-      tries_cache_first = wish ? *wish : system_calls_beat_a_ring();
     } else {
       core.note_loss({"io_uring", opened.error(), "sockets go through epoll, and files through the blocking threads"});
     }

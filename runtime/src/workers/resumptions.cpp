@@ -87,10 +87,9 @@ Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
 Worker::Catch Worker::take_resumption(Key at_most) noexcept {
   resumptions.publish_news();
   const Key own = resumptions.front_key();
-  if (own <= at_most && own <= node.resumptions.best_key(Reach::all)) {
-    if (const Catch caught = steal_resumption(*this)) return caught;
-  }
-  return {.child = {node.resumptions.take(Reach::all, at_most), nullptr}};
+  Resumption* strand = own <= std::min(at_most, node.resumptions.best_key(Reach::all)) ? resumptions.pop() : nullptr;
+  if (strand == nullptr) strand = node.resumptions.take(Reach::all, at_most);
+  return {.child = {strand, nullptr}};
 }
 
 Worker::Catch Worker::steal_resumption(Worker& victim) noexcept {

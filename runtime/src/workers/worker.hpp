@@ -136,8 +136,7 @@ class Worker : public ForkContext {
   BlockCaches blocks;
   Uring* ring = nullptr;
   std::uint32_t ringless_calls = 0;
-  bool tries_cache_first = false;  ///< before its ring
-  bool owes_watch = false;         ///< it has set its node's first timer, and told nobody
+  bool owes_watch = false;  ///< it has set its node's first timer, and told nobody
 
  private:
   /// Equally near workers, and the other nodes that they are on.
