@@ -77,9 +77,8 @@ void Suspension::begin(std::coroutine_handle<> waiter) {
   handle = waiter;
   if (is_deaf_) {
     throw_if_stopped(*scope);
-    CoroutineState& coroutine = *scope->task.extras()->coroutine;  // it outlasts this slice, as this object may not
     if (!enlist()) current_context->up_next = waiter;
-    coroutine.deaf_awaits.fetch_add(1, relaxed);
+    ++current_context->slice->deaf_awaits;
     return;
   }
   const std::lock_guard lock(scope->mutex);
@@ -99,7 +98,7 @@ void Suspension::begin(std::coroutine_handle<> waiter) {
 }
 
 void Suspension::end() {
-  if (is_deaf_) scope->task.extras()->coroutine->deaf_awaits.fetch_sub(1, relaxed);
+  if (is_deaf_) --current_context->slice->deaf_awaits;
   if (is_listening_) {
     const std::lock_guard lock(scope->mutex);
     unlink();

@@ -49,6 +49,7 @@ void Worker::run_slice(CoroutineState& coroutine, StopScope& scope, std::corouti
     own.scope = branch->scope;
     up_next = branch->handle;
   }
+  if (own.deaf_awaits != 0) coroutine.deaf_awaits.fetch_add(own.deaf_awaits, relaxed);
   if (own.ended_task) coroutine.stays.leave();  // never the last, since this slice has yet to
   frames_[depth_ - 1].slice = nullptr;
   slice = outer;

@@ -69,6 +69,7 @@ struct Slice {
   StopScope* scope;                  ///< of the strand that is running
   Resumption* taken_back = nullptr;  ///< a branch that has left the fork deque, and goes next
   Resumption* overflow = nullptr;    ///< branches that found the fork deque full
+  int deaf_awaits = 0;               ///< those that it has begun, less those that it has ended
   bool ended_task = false;
 };
 
