@@ -72,7 +72,7 @@ Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
     if (rival <= best || may_be_outranked_elsewhere(best)) {
       if (const Catch caught = take_rival_of_strand(best, rival, now)) return caught;
     }
-    if (const Catch strand = take_resumption(no_key - 1)) return strand;
+    if (Resumption* strand = take_resumption(no_key - 1)) return {.child = {strand}};
   }
   return next_task(now);
 }
@@ -84,12 +84,11 @@ Worker::Catch Worker::choose_among_coroutines(TimePoint now) noexcept {
   return may_be_outranked_elsewhere(best) ? take_better_than(best, now) : Catch{};
 }
 
-Worker::Catch Worker::take_resumption(Key at_most) noexcept {
+Resumption* Worker::take_resumption(Key at_most) noexcept {
   resumptions.publish_news();
   const Key own = resumptions.front_key();
   Resumption* strand = own <= std::min(at_most, node.resumptions.best_key(Reach::all)) ? resumptions.pop() : nullptr;
-  if (strand == nullptr) strand = node.resumptions.take(Reach::all, at_most);
-  return {.child = {strand, nullptr}};
+  return strand != nullptr ? strand : node.resumptions.take(Reach::all, at_most);
 }
 
 Worker::Catch Worker::steal_resumption(Worker& victim) noexcept {
@@ -125,7 +124,7 @@ Worker::Catch Worker::steal_resumption(Node& from, Key at_most) noexcept {
 /// For a task that yields: a strand whose key is below `than`, from anywhere on this node.
 Worker::Catch Worker::take_resumption_before(Key than) noexcept {
   if (than == 0 || !core.has_coroutines()) return {};
-  if (const Catch caught = take_resumption(than - 1)) return caught;
+  if (Resumption* strand = take_resumption(than - 1)) return {.child = {strand}};
   for (Worker* sibling : node.workers) {
     if (const Catch caught = plain_key < than ? steal_resumption(*sibling) : Catch{}) return caught;
   }

@@ -220,7 +220,7 @@ TaskRecord* Worker::steal_task(Worker& victim) noexcept {
 Worker::Catch Worker::steal(bool pry) noexcept {
   if (node.reactor.is_open()) {
     relieve_rings();
-    const Catch strand = take_resumption(no_key - 1);
+    const Catch strand{.child = {take_resumption(no_key - 1)}};
     give_notice();
     if (strand) return strand;
   }

@@ -205,7 +205,7 @@ class Worker : public ForkContext {
   Catch choose_among_coroutines(TimePoint now) noexcept;
   Catch choose_after_io() noexcept;
   Catch take_rival_of_strand(Key best, Key rival, TimePoint now) noexcept;
-  Catch take_resumption(Key at_most) noexcept;
+  Resumption* take_resumption(Key at_most) noexcept;
   Catch steal_resumption(Worker& victim) noexcept;
   Catch steal_resumption(Node& from, Key at_most) noexcept;
   Catch relieve_stuck_resumptions() noexcept;
