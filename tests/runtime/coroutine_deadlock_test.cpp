@@ -181,6 +181,14 @@ TEST_F(BlockedNode, GivesWayToACoroutineThatHasYieldedBefore) {
   EXPECT_EQ(block_on(yield_and_acquire, [&] { gate.release(); }), Errc::would_deadlock);
 }
 
+TEST_F(BlockedNode, GivesWayToACoroutineWhoseBranchesHaveYieldedTogether) {
+  const auto yield_and_acquire = [&]() -> Task<> {
+    co_await when_all(yield(), yield(), yield());
+    co_await gate.acquire();
+  };
+  EXPECT_EQ(block_on(yield_and_acquire, [&] { gate.release(); }), Errc::would_deadlock);
+}
+
 TEST_F(BlockedNode, GivesWayOnceATimeLimitHasPassedAShieldBy) {
   EXPECT_EQ(block_on([&] { return with_timeout(5ms, shield(gate.acquire())); }, [&] { gate.release(); }),
             Errc::would_deadlock);

@@ -113,8 +113,7 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
   co_return static_cast<std::size_t>(result);
 }
 
-/// A read that would share its batch gains nothing by it. Some others take the ring too, which lets other work go
-/// first.
+/// A batch costs about as little for each read. Some lone ones take the ring too, which lets other work go first.
 std::optional<std::size_t> read_at_once(Worker& worker, const Request& request) {
   const bool is_alone = worker.ring != nullptr && !worker.ring->has_backlog() && worker.resumptions.empty();
   if (!is_alone || !worker.core.options.io.cache_first) return std::nullopt;
