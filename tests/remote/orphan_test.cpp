@@ -140,7 +140,7 @@ TEST_P(Orphans, NoneOutlivesACancellationACrashOrThePool) {
     ASSERT_NE(getpgid(worker), getpgid(laggard));
     const Child fork_of_host([] { pause(); });
     if (ending == "hang") {
-      Future<std::string> job = pool->submit("hang", other_note.string()).value();
+      const Future<std::string> job = pool->submit("hang", other_note.string()).value();
       await_hanging(other_note);
       job.cancel();
       job.wait();
@@ -192,7 +192,7 @@ TEST_P(Orphans, NoneInTheFirstGroupOrTheWorkersOutlivesAWardenThatIsKilled) {
 }
 
 TEST_P(Orphans, AWorkerSeesItsWardenDieThoughTheHostDoesNothing) {
-  Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", "hang", note.string()});
+  const Child host(ANEAR_REMOTE_HELPER, {ANEAR_REMOTE_HELPER, "host", "hang", note.string()});
   const auto [worker, its_child] = await_hanging(note);
   stop(host.id());
   kill(parent_of(worker), SIGKILL);
