@@ -32,6 +32,27 @@ class Twins {
     return popped;
   }
 
+  /// As a node stages its tasks, up to one of another heap.
+  void pop_batch(std::size_t most, const Heap::Entry* bound) {
+    std::vector<Heap::Entry> batch(most);
+    batch.resize(heap_.pop_into(batch, bound));
+    const auto is_wanted = [&] {
+      return !model_.empty() && (bound == nullptr || *model_.begin() < std::pair(bound->key, bound->sequence));
+    };
+    for (const Heap::Entry& entry : batch) {
+      RC_ASSERT(is_wanted() && std::pair(entry.key, entry.item) == *model_.begin());
+      model_.erase(model_.begin());
+    }
+    RC_ASSERT(batch.size() == most || !is_wanted());
+  }
+
+  /// Its bound ties on the key with an entry near the top.
+  void pop_bounded_batch(std::mt19937_64& random) {
+    const auto [key, sequence] = *std::next(model_.begin(), static_cast<std::ptrdiff_t>(random() % 40 % model_.size()));
+    const Heap::Entry bound{key, sequence + random() % 2, 0};
+    pop_batch(random() % 33, &bound);
+  }
+
   void pop_and_put_back() {
     const Heap::Entry entry = pop();
     heap_.put_back(entry);
@@ -79,6 +100,8 @@ RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSet, (std::uint64_t seed)) {
     const std::uint64_t dice = random() % 1000;
     if (dice < 600 || twins.empty()) {
       twins.push(key);
+    } else if (dice < 610) {
+      dice % 2 == 0 ? twins.pop_batch(32, nullptr) : twins.pop_bounded_batch(random);
     } else if (dice < 940) {
       twins.pop();
     } else if (dice < 990) {
@@ -109,50 +132,12 @@ RC_GTEST_PROP(DeadlineHeap, BehavesAsASortedSetWhenDeep, (std::uint64_t seed)) {
       } else {
         random() % 20 == 0 ? twins.pop_and_put_back() : void(twins.pop());
       }
+      if (random() % 200 == 0) twins.pop_batch(32, nullptr);
       if (random() % 4000 == 0) twins.compare_ahead_of(key);
       if (random() % 15'000 == 0) twins.erase_every(1 + random() % 5);
     }
   }
   while (!twins.empty()) twins.pop();
-}
-
-void push_within(Heap& heap, Key spread, std::size_t count) {
-  std::mt19937_64 random(spread);
-  while (count-- > 0) heap.push({random() % spread, heap.size(), heap.size()});
-}
-
-TEST(DeadlineHeap, ShelvesMostOfADeepHeapWhateverItsSpread) {
-  Heap heap(1'000'000);
-  push_within(heap, Key{1} << 24, 100'000);
-  EXPECT_GT(heap.shelved(), 70'000U);
-  push_within(heap, Key{1} << 40, 400'000);
-  EXPECT_GT(heap.shelved(), 250'000U);
-  const std::size_t before = heap.shelved();
-  heap.erase_if([](const Heap::Entry& entry) { return entry.item % 2 == 0; });
-  EXPECT_GT(heap.shelved(), before / 3);
-}
-
-TEST(DeadlineHeap, APopAllocatesNothingEvenPastTheCapacity) {
-  struct Counting : std::pmr::monotonic_buffer_resource {
-    int calls = 0;
-
-   protected:
-    void* do_allocate(std::size_t bytes, std::size_t alignment) override {
-      ++calls;
-      return monotonic_buffer_resource::do_allocate(bytes, alignment);
-    }
-  } memory;
-  for (std::size_t size = 4096; size < 6000; size += 100) {
-    Heap heap(4096, &memory);
-    heap.push({Key{1} << 40, 0, 0});
-    push_within(heap, Key{1} << 20, 2);
-    // These fill one shelf, and then the heap, where they still are when that shelf comes in.
-    while (heap.size() < size) heap.push({Key{1} << 29, heap.size(), 0});
-    ASSERT_GT(heap.shelved(), 1000U);
-    const int before = memory.calls;
-    while (!heap.empty()) heap.pop();
-    EXPECT_EQ(memory.calls, before) << size;
-  }
 }
 
 // The model knows nothing of keys. A deadline before the clock's epoch, or 146 years after it, ties with its like.

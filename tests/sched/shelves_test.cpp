@@ -61,6 +61,17 @@ TEST_F(Shelving, KeepsAShelfShort) {
   EXPECT_TRUE(push(2048));
 }
 
+TEST_F(Shelving, GivesUpAWholeShelfAtOnce) {
+  ASSERT_TRUE(push(4096));
+  for (Key key = 1024; key < 1047; ++key) ASSERT_TRUE(push(key));
+  std::vector<ShelvedEntry> out(decltype(shelves)::longest_shelf);
+  ASSERT_EQ(shelves.pop_shelf(out), 23U);
+  for (Key at = 0; at < 23; ++at) EXPECT_EQ(out[at].key, 1024 + at);
+  EXPECT_FALSE(shelves.reaches(4095));
+  EXPECT_EQ(shelves.pop_shelf(out), 1U);
+  EXPECT_EQ(shelves.size(), 0U);
+}
+
 TEST_F(Shelving, RefusesWhenFullAndUsesItsRoomAgain) {
   const std::size_t count = fill(1024, 16);
   EXPECT_GT(count, 18'000U);

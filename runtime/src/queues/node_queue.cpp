@@ -147,15 +147,13 @@ void NodeQueue::unstage() noexcept {
 }
 
 void NodeQueue::stage() noexcept {
-  for (staged_count_ = 0; staged_count_ < ready_capacity && best_heap(Reach::all) == &movable_.heap; ++staged_count_) {
-    const Heap::Entry entry = staged_[staged_count_].entry = movable_.heap.pop();
-    prefetch(*entry.item, entry.key != plain_key);
-  }
-  for (Staged& staged : std::span(staged_).first(staged_count_)) {
-    staged.cost = staged.entry.item->demand().cost.mean;
-    staged.rescue_at = staged.entry.item->rescue_at();
-    staged.id = id_in_queue(*staged.entry.item);
-    ready_.put(staged.entry.item, staged.entry.key);
+  std::array<Heap::Entry, ready_capacity> next;
+  staged_count_ = movable_.heap.pop_into(next, bound_.heap.top());
+  const auto entries = std::span(next).first(staged_count_);
+  for (const Heap::Entry& entry : entries) prefetch(*entry.item, entry.key != plain_key);
+  for (auto* staged = staged_.begin(); const Heap::Entry& entry : entries) {
+    *staged++ = {entry, entry.item->demand(), entry.item->submitted(), id_in_queue(*entry.item)};
+    ready_.put(entry.item, entry.key);
   }
   if (staged_count_ > 0) ready_.publish();
 }
@@ -173,7 +171,7 @@ bool NodeQueue::holds_better_than(Key key, Reach reach) noexcept {
 [[gnu::noinline]] bool NodeQueue::work_ahead_is_within(Key key, float budget) noexcept {
   const Sorted sorted(*this);
   for (const Staged& staged : still_staged()) {
-    if (staged.entry.key <= key) budget -= staged.cost;
+    if (staged.entry.key <= key) budget -= staged.demand.cost.mean;
   }
   int visits_left = most_visits;
   const auto add = [&](const Heap::Entry& entry) {
@@ -185,7 +183,7 @@ bool NodeQueue::holds_better_than(Key key, Reach reach) noexcept {
 
 /// Calls `visit(entry, id, cost)`, under the lock.
 void NodeQueue::visit_live_entries(auto visit) const noexcept {
-  for (const Staged& staged : still_staged()) visit(staged.entry, staged.id, staged.cost);
+  for (const Staged& staged : still_staged()) visit(staged.entry, staged.id, staged.demand.cost.mean);
   for (const Lane* lane : {&movable_, &bound_}) {
     std::ignore = lane->heap.visit_ahead_of(no_key - 1, [&](const Heap::Entry& entry) {
       if (!entry.item->is_husk()) visit(entry, id_in_queue(*entry.item), entry.item->demand().cost.mean);
@@ -222,7 +220,9 @@ std::optional<TimePoint> NodeQueue::rescue_time() noexcept {
   const Sorted sorted(*this);
   const std::span<const Staged> staged = still_staged();
   const Heap::Entry* top = movable_.heap.top();
-  if (!staged.empty() && (top == nullptr || staged.front().entry.key <= top->key)) return staged.front().rescue_at;
+  if (!staged.empty() && (top == nullptr || staged.front().entry.key <= top->key)) {
+    return detail::rescue_time(staged.front().demand, staged.front().submitted);
+  }
   if (top != nullptr) return top->item->rescue_at();
   return std::nullopt;
 }

@@ -97,8 +97,8 @@ class NodeQueue {
   /// What the lock's holder may know of a staged task, which a worker can take and free at any moment.
   struct Staged {
     Heap::Entry entry{};
-    float cost = 0;
-    TimePoint rescue_at;
+    Demand demand;
+    TimePoint submitted;
     TaskId id = 0;
   };
   struct Lane {

@@ -36,7 +36,7 @@ LogEvent event_of(const Core& core, const Node& node, LogEvent::Kind kind, const
   event.id = id_of(task);
   event.name = name_of(task);
   event.priority = priority_of(task);
-  if (task.form != Form::deferred) event.age = between(TimePoint(Nanos(task.terms.submitted)), event.time);
+  if (task.form != Form::deferred) event.age = between(task.submitted(), event.time);
   return event;
 }
 
@@ -81,14 +81,14 @@ void note_refusal(Core& core, Node& home, const Refused& refused) noexcept {
 }
 
 [[gnu::noinline]] void note_wait(Node& node, const TaskRecord& task, TimePoint start) noexcept {
-  const Nanos wait = between(TimePoint(Nanos(task.terms.submitted)), start);
+  const Nanos wait = between(task.submitted(), start);
   node.outside.times[task.terms.priority].queue_wait.add(wait, task.terms.sample);
 }
 
 [[gnu::noinline]] void note_run(Node& node, const TaskRecord& task, TimePoint start, TimePoint end) noexcept {
   TaskTimes& times = node.outside.times[task.terms.priority];
   times.run_time.add(between(start, end), task.terms.sample);
-  times.latency.add(between(TimePoint(Nanos(task.terms.submitted)), end), task.terms.sample);
+  times.latency.add(between(task.submitted(), end), task.terms.sample);
 }
 
 [[gnu::noinline]] void note_ending(Worker& worker, const TaskRecord& task, const Outcome& outcome, bool late) noexcept {

@@ -144,9 +144,8 @@ struct alignas(slot_size) TaskRecord {
   [[nodiscard]] bool from_reserve() const noexcept { return has_terms() && terms.from_reserve; }
   [[nodiscard]] bool bound() const noexcept { return placement == Placement::bound; }
   [[nodiscard]] Demand demand() const noexcept { return has_terms() ? terms.demand() : Demand{}; }
-  [[nodiscard]] TimePoint rescue_at() const noexcept {
-    return has_terms() ? rescue_time(demand(), TimePoint(Nanos(terms.submitted))) : never;
-  }
+  [[nodiscard]] TimePoint submitted() const noexcept { return TimePoint(Nanos(has_terms() ? terms.submitted : 0)); }
+  [[nodiscard]] TimePoint rescue_at() const noexcept { return rescue_time(demand(), submitted()); }
   /// True for a queue entry whose task was taken by another. It is only left to let go of.
   [[nodiscard]] bool is_husk() const noexcept { return is_shared() && completion.claimed(); }
 };

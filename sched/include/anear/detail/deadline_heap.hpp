@@ -2,19 +2,18 @@
 //
 // Tasks with one relative deadline arrive already sorted, as do those with none. So each level keeps a sorted run,
 // which takes and gives in O(1). What arrives out of order goes into a calendar that follows the recent keys, also in
-// O(1). Only what does not fit there pays for a heap, and a deep heap leaves most of its entries on shelves
-// until their turn is near.
+// O(1). Only what does not fit there pays for a heap.
 #pragma once
 
 #include <anear/detail/calendar.hpp>
 #include <anear/detail/key.hpp>
-#include <anear/detail/quad_heap.hpp>
 #include <anear/detail/runs.hpp>
-#include <anear/detail/shelves.hpp>
+#include <anear/detail/shelved_heap.hpp>
 
 #include <array>
 #include <bit>
 #include <concepts>
+#include <span>
 #include <type_traits>
 
 namespace anear::detail {
@@ -36,15 +35,12 @@ class DeadlineHeap {
 
   /// Allocates nothing more while it holds up to `capacity` entries, and touches memory only as it fills.
   explicit DeadlineHeap(std::size_t capacity, std::pmr::memory_resource* memory = std::pmr::new_delete_resource())
-      : runs_(capacity, memory), heap_(capacity, memory), calendar_(memory), shelves_(capacity, memory) {}
+      : runs_(capacity, memory), calendar_(memory), heap_(capacity, memory) {}
   DeadlineHeap(const DeadlineHeap&) = delete;
   DeadlineHeap& operator=(const DeadlineHeap&) = delete;
   ~DeadlineHeap() = default;
 
-  [[nodiscard]] std::size_t size() const noexcept {
-    return in_runs_ + calendar_.size() + heap_.size() + shelves_.size();
-  }
-  [[nodiscard]] std::size_t shelved() const noexcept { return shelves_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return in_runs_ + calendar_.size() + heap_.size(); }
   [[nodiscard]] bool empty() const noexcept { return top_ == nullptr; }
 
   /// The most urgent entry, or null.
@@ -54,27 +50,54 @@ class DeadlineHeap {
     const std::size_t level = level_of(entry.key);
     if (runs_.empty(level)) {
       append(level, entry);
+      find_top();
     } else if (runs_.back(level).key <= entry.key) {
-      append(level, entry);
-      return;  // behind another, so the top stands
+      append(level, entry);  // behind another, so the top stands
     } else {
-      insert_out_of_order(entry);
+      put_back(entry);
     }
-    find_top();
   }
 
   /// For an entry that was popped, and keeps its place among equals.
   void put_back(const Entry& entry) {
-    insert_out_of_order(entry);
-    find_top();
+    const bool is_in_calendar = calendar_.push(entry);
+    if (!is_in_calendar) heap_.push(entry);
+    if (!is_in_calendar || top_ == nullptr || entry.key <= top_->key) find_top();
+    Span& seen = recent_[level_of(entry.key)];
+    seen = {std::min(seen.low, entry.key), std::max(seen.high, entry.key)};
+    if (--until_review_ == 0) [[unlikely]] {
+      review_calendar(seen);
+    }
   }
 
   /// The heap must not be empty.
   Entry pop() noexcept {
-    const auto pop_unsorted = [this] { return source_ == Source::calendar ? calendar_.pop() : pop_heap(); };
-    const Entry best = source_ == Source::run ? pop_run(first_level()) : pop_unsorted();
+    const auto pop_unsorted = [this] { return top_ == calendar_.top() ? calendar_.pop() : heap_.pop(); };
+    const Entry best = top_ == run_top() ? pop_run(first_level()) : pop_unsorted();
     find_top();
     return best;
+  }
+
+  /// Pops as many as fit, of those that come before `bound` unless that is null. Gives how many.
+  std::size_t pop_into(std::span<Entry> out, const Entry* bound) noexcept {
+    std::size_t count = 0;
+    // What follows the top in its own part needs no comparison with the other parts, while its key is below theirs.
+    const auto streak = [&](auto top, auto pop, auto... rivals) {
+      const Key end = std::min({key_of(bound), key_of(rivals)...});
+      do {
+        out[count++] = pop();
+      } while (count < out.size() && key_of(top()) < end);
+    };
+    for (; count < out.size() && first_of(bound, top_) != bound; find_top()) {
+      if (top_ == run_top()) {
+        streak([&] { return run_top(); }, [&] { return pop_run(first_level()); }, calendar_.top(), heap_.top());
+      } else if (top_ == calendar_.top()) {
+        streak([&] { return calendar_.top(); }, [&] { return calendar_.pop(); }, run_top(), heap_.top());
+      } else {
+        streak([&] { return heap_.top(); }, [&] { return heap_.pop(); }, run_top(), calendar_.top());
+      }
+    }
+    return count;
   }
 
   /// Asks `doomed` once for each entry.
@@ -91,9 +114,7 @@ class DeadlineHeap {
       }
     }
     empty_calendar();
-    shelves_.erase_if(doomed);
     heap_.erase_if(doomed);
-    refill_heap();
     find_top();
   }
 
@@ -108,20 +129,18 @@ class DeadlineHeap {
       });
     }
     const Entry newest{key, ~std::uint64_t{0}, {}};
-    return goes_on && calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit) &&
-           shelves_.visit_before(newest, visit);
+    return goes_on && calendar_.visit_before(newest, visit) && heap_.visit_before(newest, visit);
   }
 
  private:
-  enum class Source : std::uint8_t { run, calendar, heap };
   struct Span {
     Key low = ~Key{0};
     Key high = 0;
   };
 
   static constexpr std::size_t shortest_review = 256;
-  /// A heap of this many stays in the cache.
-  static constexpr std::size_t shallow = 2048;
+
+  static Key key_of(const Entry* entry) noexcept { return entry != nullptr ? entry->key : ~Key{0}; }
 
   [[nodiscard]] std::size_t first_level() const noexcept {
     return static_cast<std::size_t>(std::countr_zero(occupied_));
@@ -140,73 +159,36 @@ class DeadlineHeap {
     return entry;
   }
 
-  void push_heap(const Entry& entry) {
-    const std::size_t depth = heap_.size() + shelves_.size();
-    heap_.make_room_for(depth + 1);  // so that a pop never allocates
-    if (depth < shallow || !shelves_.push(entry, heap_.top()->key)) heap_.push(entry);
-  }
-
-  Entry pop_heap() noexcept {
-    const Entry best = heap_.pop();
-    refill_heap();
-    return best;
-  }
-
-  /// Keeps the heap's top ahead of every shelf.
-  void refill_heap() noexcept {
-    while (shelves_.reaches(heap_.size() > 0 ? heap_.top()->key : ~Key{0})) heap_.push(shelves_.pop());
-  }
-
-  void insert_out_of_order(const Entry& entry) {
-    if (!calendar_.push(entry)) push_heap(entry);
-    if (shelves_.is_outdated()) heap_.push(shelves_.pop());
-    Span& seen = recent_[level_of(entry.key)];
-    seen = {std::min(seen.low, entry.key), std::max(seen.high, entry.key)};
-    if (--until_review_ == 0) [[unlikely]] {
-      review_calendar(seen);
-    }
-  }
+  [[nodiscard]] const Entry* run_top() const noexcept { return occupied_ != 0 ? &runs_.front(first_level()) : nullptr; }
 
   /// Moves the calendar to the level of the last arrival, so it spends most of its time on the busiest one. The next
   /// review waits for as many arrivals as the calendar holds, which pays for emptying it.
   void review_calendar(Span seen) {
-    shelves_.expect(seen.high - seen.low);
+    heap_.expect(seen.high - seen.low);
     if (!calendar_.suits(seen.low, seen.high)) {
       empty_calendar();
       calendar_.cover(seen.low, seen.high);
+      find_top();
     }
     recent_ = {};
     until_review_ = std::max(shortest_review, calendar_.size());
   }
 
   void empty_calendar() {
-    while (calendar_.size() > 0) push_heap(calendar_.pop());
+    heap_.make_room_for(calendar_.size());
+    while (calendar_.size() > 0) heap_.push(calendar_.pop());
   }
 
-  void find_top() noexcept {
-    top_ = occupied_ != 0 ? &runs_.front(first_level()) : nullptr;
-    source_ = Source::run;
-    if (calendar_.size() + heap_.size() == 0) return;
-    const auto challenge = [this](const Entry* rival, Source source) {
-      if (rival != nullptr && (top_ == nullptr || rival->before(*top_))) {
-        top_ = rival;
-        source_ = source;
-      }
-    };
-    challenge(calendar_.top(), Source::calendar);
-    challenge(heap_.top(), Source::heap);
-  }
+  void find_top() noexcept { top_ = first_of(first_of(run_top(), calendar_.top()), heap_.top()); }
 
   const Entry* top_ = nullptr;
-  Source source_ = Source::run;  // of the top
   Runs<Entry, level_count> runs_;
   unsigned occupied_ = 0;  // a bit for each run that has entries
   std::size_t in_runs_ = 0;
-  QuadHeap<Entry> heap_;
   std::array<Span, level_count> recent_{};  // the keys that came out of order since the last review
   std::size_t until_review_ = shortest_review;
   Calendar<Entry> calendar_;
-  Shelves<Entry> shelves_;
+  ShelvedHeap<Entry> heap_;
 };
 
 }  // namespace anear::detail

@@ -10,6 +10,7 @@
 #include <array>
 #include <bit>
 #include <concepts>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -20,6 +21,9 @@ template <typename Entry>
   requires std::is_trivial_v<Entry> && std::same_as<decltype(Entry::key), Key>
 class Shelves {
  public:
+  /// A whole shelf is sorted at once, which must not take long.
+  static constexpr std::size_t longest_shelf = 1024;
+
   /// It has room for about `capacity` entries, which is untouched until it is used.
   Shelves(std::size_t capacity, std::pmr::memory_resource* memory)
       : shelves_(shelf_count, memory), blocks_(capacity / block_length, memory) {}
@@ -59,6 +63,20 @@ class Shelves {
   /// Any entry of the first shelf. There must be one.
   Entry pop() noexcept { return pop_from(first_); }
 
+  /// Moves the first shelf to the start of `out`, and gives its length. There must be one.
+  std::size_t pop_shelf(std::span<Entry> out) noexcept {
+    Shelf& shelf = shelves_[first_ % shelf_count];
+    const std::size_t length = shelf.size;
+    for (std::size_t left = length; left > 0; shorten(shelf)) {
+      const std::size_t in_block = (left - 1) % block_length + 1;
+      left -= in_block;
+      std::copy_n(shelf.newest->entries.begin(), in_block, &out[left]);
+    }
+    size_ -= length;
+    close(first_);
+    return length;
+  }
+
   /// Asks `doomed` once for each entry.
   void erase_if(std::predicate<const Entry&> auto& doomed) {
     std::ignore = walk_up_to(last_, [&](Key number, Entry& entry) {
@@ -75,8 +93,6 @@ class Shelves {
 
  private:
   static constexpr std::size_t shelf_count = 8192;
-  /// A whole shelf is sorted at once, which must not take long.
-  static constexpr std::size_t longest_shelf = 1024;
   static constexpr std::size_t block_length = 10;  // of 24 bytes, and a link, fit four cache lines
   static constexpr std::size_t word = 64;
 
@@ -123,11 +139,14 @@ class Shelves {
     const Entry entry = shelf.newest->entries[--shelf.size % block_length];
     if (shelf.size % block_length == 0) shorten(shelf);
     --size_;
-    if (shelf.size == 0) {
-      word_of(number) &= ~bit(number);
-      if (size_ > 0) first_ = next_in_use(first_);
-    }
+    if (shelf.size == 0) close(number);
     return entry;
+  }
+
+  /// For one that has become empty.
+  void close(Key number) noexcept {
+    word_of(number) &= ~bit(number);
+    if (size_ > 0) first_ = next_in_use(first_);
   }
 
   /// Gives it back, and asks for the one after it.
