@@ -51,8 +51,8 @@ endforeach()
 file(GLOB task_path CONFIGURE_DEPENDS runtime/src/queues/*.cpp runtime/src/tasks/*.cpp runtime/src/workers/*.cpp
      runtime/src/coroutines/suspension.cpp runtime/src/io/uring.cpp runtime/src/io/perform.cpp runtime/src/io/request.cpp
      runtime/src/io/file.cpp runtime/src/io/descriptor.cpp runtime/src/io/page_cache.cpp
-     runtime/src/core/core.cpp runtime/src/core/layout.cpp runtime/src/telemetry/notes.cpp
-     runtime/src/telemetry/tracer.cpp)
+     runtime/src/core/core.cpp runtime/src/core/layout.cpp runtime/src/core/steady_time.cpp
+     runtime/src/telemetry/notes.cpp runtime/src/telemetry/tracer.cpp)
 set_source_files_properties(${task_path} PROPERTIES UNITY_GROUP task_path)
 # A program that links the static library gets these only if it uses them.
 foreach(front c remote)

@@ -96,13 +96,6 @@ std::shared_ptr<Core> Core::start(Options options) {
   return core;
 }
 
-TimePoint Core::rough_now() const noexcept {
-  if (options.clock) return now();
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return TimePoint(std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec));
-}
-
 void Core::push(Node& node, TaskRecord& task) noexcept {
   const bool bound = task.bound();  // the task may be gone once it is queued
   if (bound || node.neighbours.empty()) {

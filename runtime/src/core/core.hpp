@@ -6,6 +6,7 @@
 #include "core/insiders.hpp"
 #include "core/layout.hpp"
 #include "core/reporter.hpp"
+#include "core/steady_time.hpp"
 #include "groups/groups.hpp"
 #include "queues/node.hpp"
 #include "queues/room.hpp"
@@ -46,11 +47,13 @@ class Core {
   /// Unlike a copy of the runtime's own pointer, this lets the weak ones of futures and groups expire.
   [[nodiscard]] std::shared_ptr<Core> keep_memory() const noexcept { return memory_owner_.lock(); }
 
-  [[nodiscard]] TimePoint now() const noexcept {
-    return options.clock ? options.clock->now() : std::chrono::steady_clock::now();
+  [[nodiscard]] TimePoint now() const noexcept { return options.clock ? options.clock->now() : exact_time(); }
+  /// The same within `Reckoning::most_error`, and on the right side of `deadline`, at less than half the cost.
+  [[nodiscard]] TimePoint quick_now(TimePoint deadline) const noexcept {
+    return reads_counter ? reckoned_time(deadline) : now();
   }
-  /// The same, but as of the kernel's last tick, which is several times as quick to read.
-  [[nodiscard]] TimePoint rough_now() const noexcept;
+  /// The same as of the kernel's last tick, which is quicker still.
+  [[nodiscard]] TimePoint rough_now() const noexcept { return options.clock ? now() : coarse_time(); }
   [[nodiscard]] bool caller_driven() const noexcept { return options.execution == Execution::caller; }
   [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`
@@ -133,6 +136,7 @@ class Core {
 
   const Options options;
   const Layout layout;
+  const bool reads_counter = !options.clock && kernel_trusts_counter();
   Status start_status;  ///< fixed once started
   Memories memory{layout};
   const ForkSensor fork = memory.space()->fork;

@@ -188,7 +188,8 @@ class Submission {
     const Key best_key =
         may_be_promoted() ? first_key_of(promoted_rank) : make_key(core_.options.order, priority_, {}, never);
     const bool learns = !options_.cost && (options_.deadline || !options_.name.empty() || is_costed(best_key));
-    if (submitted_ == never) submitted_ = options_.deadline || learns ? core_.now() : TimePoint();
+    const bool needs_time = options_.deadline || learns;
+    if (submitted_ == never) submitted_ = needs_time ? core_.quick_now(options_.deadline.resolve({})) : TimePoint();
     demand_.deadline = options_.deadline.resolve(submitted_);
     key_ = make_key(core_.options.order, priority_, submitted_, demand_.deadline);
     if (learns) kind_ = kind_of(firing_ != nullptr ? firing_->type : type_, options_.name);

@@ -3,7 +3,6 @@
 #include "core/core.hpp"
 
 #include <cstring>
-#include <fstream>
 
 namespace anear::detail {
 namespace {
@@ -48,13 +47,6 @@ TraceTag tag_for(TraceTag::Kind kind, const Node& node, const Worker* worker) no
           worker != nullptr ? static_cast<std::uint16_t>(worker->index) : TraceTag::outside};
 }
 
-/// The kernel makes it the clock source only if it runs evenly, and in step on every CPU.
-bool kernel_trusts_counter() {
-  std::string source;
-  std::ifstream("/sys/devices/system/clocksource/clocksource0/current_clocksource") >> source;
-  return source == "tsc";
-}
-
 /// Empty if a part of it has been overwritten.
 std::string read_name(const TraceRing<5>& ring, std::uint64_t position) {
   std::string slot;
@@ -79,7 +71,6 @@ void Tracer::make_tracks() {
   };
   for (const auto& worker : core_.workers) add(worker->node);
   for (const auto& node : core_.nodes) add(*node);
-  uses_counter_ = !core_.options.clock && kernel_trusts_counter();
   tracks_ = std::move(tracks);
 }
 
@@ -92,10 +83,7 @@ void Tracer::start() {
 }
 
 Ticks Tracer::ticks() const noexcept {
-#ifdef __x86_64__
-  if (uses_counter_) return __builtin_ia32_rdtsc();
-#endif
-  return static_cast<Ticks>(core_.now().time_since_epoch().count());
+  return core_.reads_counter ? read_counter() : static_cast<Ticks>(core_.now().time_since_epoch().count());
 }
 
 /// The closest of a few pairs, in case this thread is preempted between the two readings.
@@ -152,9 +140,9 @@ std::pair<Tracer::Ring*, std::uint64_t> Tracer::claim(const Node& node, const Wo
 Trace Tracer::read() const {
   const std::lock_guard lock(mutex_);
   const Moment now = moment();
-  const double nanoseconds_per_tick = uses_counter_ ? static_cast<double>((now.time - started_.time).count()) /
-                                                          static_cast<double>(now.ticks - started_.ticks)
-                                                    : 1;
+  const double nanoseconds_per_tick = core_.reads_counter ? static_cast<double>((now.time - started_.time).count()) /
+                                                                static_cast<double>(now.ticks - started_.ticks)
+                                                          : 1;
   const auto to_time = [&](Ticks span) {
     return Nanos(
         static_cast<std::int64_t>(static_cast<double>(static_cast<std::int64_t>(span)) * nanoseconds_per_tick));

@@ -6,6 +6,7 @@
 
 #include "memory/space.hpp"
 
+#include <anear/detail/reckoning.hpp>
 #include <anear/detail/task.hpp>
 #include <anear/detail/trace_ring.hpp>
 
@@ -15,9 +16,6 @@ namespace anear::detail {
 
 class Worker;
 struct Node;
-
-/// The processor's counter where the kernel trusts that, and otherwise nanoseconds on the runtime's clock.
-using Ticks = std::uint64_t;
 
 /// Why a task is on a worker's stack.
 enum class Stay : std::uint8_t { first, resumed, child };
@@ -53,6 +51,7 @@ class Tracer {
   [[nodiscard]] bool is_on() const noexcept { return is_on_.load(acquire); }  // pairs with `start`
 
   // These are for whoever has seen it on.
+  /// The processor's counter if the runtime reads that, and otherwise nanoseconds on its clock.
   [[nodiscard]] Ticks ticks() const noexcept;
   void note_submission(const TaskRecord& task, const Node& home, const Worker* from) noexcept;
   /// Returns its end.
@@ -79,7 +78,6 @@ class Tracer {
   std::pair<Ring*, std::uint64_t> claim(const Node& node, const Worker* worker, std::uint64_t count) noexcept;
 
   alignas(apart) Atomic<bool> is_on_{false};
-  bool uses_counter_ = false;
   Core& core_;
   /// For each worker, and then each node. The blocking threads share that of theirs.
   std::vector<std::unique_ptr<Track>> tracks_;

@@ -31,6 +31,20 @@ Outcome call(Worker& worker, TaskRecord& task) noexcept {
 /// It was posted with no options, and is no sample. Under a logger every task has terms.
 bool is_bare(const TaskRecord& task) noexcept { return !task.has_terms() && !task.type->has_future; }
 
+/// It was posted with terms and no name, is in good time, and is no sample. Under a logger or another clock there is
+/// never a `last_end`.
+bool is_routine(const Core& core, const TaskRecord& task, TimePoint last_end) noexcept {
+  if (last_end == never || task.form != Form::terms || task.type->has_future) return false;
+  const TaskRecord::Terms& terms = task.terms;
+  return terms.name == nullptr && terms.sample == 0 && terms.demand().deadline != never &&
+         slack(terms.demand(), last_end) > static_cast<float>(Reckoning::most_error.count()) &&
+         (terms.kind == 0 || !core.home_of(task).costs.wants_sample(terms.kind, last_end));
+}
+
+bool is_late(const TaskRecord& task, const Outcome& outcome) noexcept {
+  return outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline;
+}
+
 Outcome skip(TaskRecord& task, Errc reason) noexcept {
   task.type->drop_callable(task);
   return {reason, nullptr};
@@ -39,12 +53,13 @@ Outcome skip(TaskRecord& task, Errc reason) noexcept {
 /// For a task with a deadline to check, a cost to learn, or times to sample. `last_end` may be `never`.
 Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint last_end) noexcept {
   const Core& core = worker.core;
-  TimePoint start = last_end != never ? last_end : core.now();
+  const Demand demand = task.terms.demand();
+  const bool is_fresh = last_end != never && !Reckoning::is_too_near(last_end, demand.deadline);
+  TimePoint start = is_fresh ? last_end : core.quick_now(demand.deadline);
   const bool is_sampled = task.terms.kind != 0 && home.costs.wants_sample(task.terms.kind, start);
   const bool is_in_histograms = task.terms.sample != 0;
-  // Since then the worker may have sorted a flood or waited for a lock, which is no part of this task's cost.
-  if ((is_sampled || is_in_histograms) && last_end != never) start = core.now();
-  const Demand demand = task.terms.demand();
+  // Since its last task the worker may have sorted a flood or waited for a lock, which is no part of this one's cost.
+  if ((is_sampled || is_in_histograms) && is_fresh) start = core.quick_now(demand.deadline);
   if (task.terms.drops_on_miss && reason_to_evict(demand, start, true) != no_reason) {
     const bool has_idle_worker = !core.caller_driven() && core.sleepers.has_idle(home.index);
     const bool others_wait = !has_idle_worker && home.queue.best_key(Reach::all) != no_key && core.room.in_use() > 0;
@@ -52,7 +67,7 @@ Outcome call_timed(Worker& worker, Node& home, TaskRecord& task, TimePoint last_
   }
   if (is_in_histograms && task.type->is_coroutine) task.extras()->coroutine->started = start;
   Outcome outcome = call(worker, task);
-  const TimePoint end = core.now();
+  const TimePoint end = core.quick_now(demand.deadline);
   if (outcome.ending.good()) outcome.returned_at = end;
   if (is_sampled) home.costs.learn(task.terms.kind, start, end);
   if (is_in_histograms) [[unlikely]] {
@@ -106,7 +121,7 @@ void Worker::count_ending(TaskRecord& task, const Outcome& outcome) noexcept {
   }
   Tally::Tasks& tasks = tally.tasks[task.priority()];
   tasks.endings[ending.state()].bump();
-  const bool late = outcome.returned_at != never && outcome.returned_at > task.terms.demand().deadline;
+  const bool late = is_late(task, outcome);
   if (late) tasks.late.bump();
   if (task.type->has_future || (task.type->is_attempt && !is_tick(task)))
     tally.history.note_alone(task.id, ending, late);
@@ -211,14 +226,19 @@ void Worker::start_in_place(TaskRecord& task) noexcept {
   core.notify_callers();
 }
 
-/// What `start` and `let_go` come to for a task that `is_bare`.
-void Worker::run_bare(TaskRecord& task) noexcept {
+/// What `start` and `let_go` come to for a task that `is_bare`, or with terms for one that `is_routine`. Gives the time
+/// as `start` does.
+template <bool HasTerms>
+TimePoint Worker::run_posted(TaskRecord& task) noexcept {
+  TimePoint end = never;
   leave_queue(task);
   {
     const Nested frame(*this, task, Stay::first);
-    if (Outcome outcome = outcome_of([&] { task.type->run(task); }); outcome.ending.good()) [[likely]] {
+    Outcome outcome = outcome_of([&] { task.type->run(task); });
+    if (HasTerms && outcome.ending.good()) outcome.returned_at = end = core.quick_now(task.terms.demand().deadline);
+    if (outcome.ending.good() && !(HasTerms && is_late(task, outcome))) [[likely]] {
       frames_[depth_ - 1].ending = Ending();
-      tally.tasks[Priority::normal].endings[TaskState::completed].bump();
+      tally.tasks[HasTerms ? task.terms.priority : Priority::normal].endings[TaskState::completed].bump();
     } else {
       count_ending(task, outcome);
       end_task(task, outcome.ending, std::move(outcome.exception));
@@ -226,13 +246,13 @@ void Worker::run_bare(TaskRecord& task) noexcept {
   }
   tally.retired.bump();
   slots.free(&task);
+  return end;
 }
 
 /// False if the entry had nothing to start.
 bool Worker::run_queued(TaskRecord& entry, TimePoint& now, Key than) noexcept {
-  if (is_bare(entry) && core.phase() < Phase::aborting) {
-    run_bare(entry);
-    now = never;
+  if (core.phase() < Phase::aborting && (is_bare(entry) || is_routine(core, entry, now))) {
+    now = entry.has_terms() ? run_posted<true>(entry) : run_posted<false>(entry);
     return true;
   }
   TaskRecord* task = redeem(core, entry, node, than);

@@ -253,7 +253,8 @@ class Worker : public ForkContext {
   /// the clock: `now` is one that is still fresh, or `never`, both before and after.
   void start(TaskRecord& task, TimePoint& now) noexcept;
   Node& leave_queue(const TaskRecord& task) noexcept;
-  void run_bare(TaskRecord& task) noexcept;
+  template <bool HasTerms>
+  TimePoint run_posted(TaskRecord& task) noexcept;
   void run_with_extras(Node& home, TaskRecord& task, TimePoint now) noexcept;
   void count_ending(TaskRecord& task, const Outcome& outcome) noexcept;
   void conclude(TaskRecord& task, Outcome outcome) noexcept;
