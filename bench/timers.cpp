@@ -159,17 +159,22 @@ double pending_timer_bytes() {
   return (resident_bytes() - before) / pending_timers;
 }
 
-/// Nanoseconds to build and run each link.
+/// Nanoseconds to build and run each link, in the second of two chains. In the first, a short one may find its pages in
+/// the allocator, where a long one has to fault them in.
 template <int Length>
 double chain_link() {
   anear::Runtime runtime = lone_worker();
   const Pinned generator(cpus().generator);
-  const Clock::time_point start = Clock::now();
-  auto [go, last] = runtime.promise();
-  for (int link = 0; link < Length; ++link) last = runtime.after(last, [] {}).value();
-  go.set_value();
-  last.get();
-  return since<std::nano>(start) / Length;
+  const auto pass = [&] {
+    const Clock::time_point start = Clock::now();
+    auto [go, last] = runtime.promise();
+    for (int link = 0; link < Length; ++link) last = runtime.after(last, [] {}).value();
+    go.set_value();
+    last.get();
+    return since<std::nano>(start) / Length;
+  };
+  pass();
+  return pass();
 }
 
 }  // namespace
