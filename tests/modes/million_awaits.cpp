@@ -12,6 +12,12 @@ anear::Task<long> depth_of(long levels) {
   co_return 1 + co_await depth_of(levels - 1);
 }
 
+anear::Task<long> depth_of_comb(long levels) {
+  if (levels == 0) co_return 0;
+  const auto [tooth, deeper] = co_await when_all(one(), depth_of_comb(levels - 1));
+  co_return tooth + deeper;
+}
+
 anear::Task<bool> count_awaits() {
   anear::AsyncMutex mutex;
   long plain = 0;
@@ -27,7 +33,10 @@ anear::Task<bool> count_awaits() {
   std::ignore = co_await anear::offload([text = std::string(99, 'x')] { return text.size(); });
 #endif
   const long depth = co_await depth_of(awaits / 10);
-  co_return plain == awaits&& joined == awaits&& locked == awaits&& depth == awaits / 10;
+  const long teeth = co_await depth_of_comb(awaits / 10);
+  const bool adds_up =
+      plain == awaits && joined == awaits && locked == awaits && depth == awaits / 10 && teeth == depth;
+  co_return adds_up;
 }
 
 }  // namespace

@@ -88,6 +88,49 @@ TEST_P(Together, RacesAndTimeoutsLoseNoValue) {
   runtime.run([&]() -> Task<> { return when_all(produce(), consume()); });
 }
 
+/// Calls that as the parameter of a coroutine goes.
+std::shared_ptr<void> on_leaving(const std::function<void()>& action) {
+  return {nullptr, [action](void* /*nothing*/) { action(); }};
+}
+
+Task<int> holding(std::shared_ptr<void> /*parameter*/, bool suspends) {
+  if (suspends) co_await yield();
+  co_return 1;
+}
+
+TEST_P(Together, ABranchsParametersAreGoneBeforeItsParentGoesOn) {
+  runtime.run([]() -> Task<> {
+    for (int round = 0; round < rounds(4000); ++round) {
+      std::array<int, 2> gone{};
+      const auto slowly_set = [](int& flag) { return on_leaving([&flag] { spin_for(2us), flag = 1; }); };
+      Task<int> left = holding(slowly_set(gone[0]), round % 2 == 0);
+      Task<int> right = holding(slowly_set(gone[1]), round % 4 < 2);
+      co_await when_all(left, right);
+      EXPECT_THAT(gone, ElementsAre(1, 1));
+    }
+  });
+}
+
+using SimulatedParameter = Simulation;
+
+TEST_F(SimulatedParameter, ItsDestructorMayRunOtherCoroutines) {
+  int inner = 0;
+  const auto run_another = [&] {
+    runtime.post([&]() -> Task<> { inner += co_await fibonacci_of(5); }, {.priority = Priority::high}).value();
+    this_task::yield();
+  };
+  const auto body = [&]() -> Task<int> {
+    Task<int> called = holding(on_leaving(run_another), false);
+    Task<int> resumed = holding(on_leaving(run_another), true);
+    const int first = co_await called;
+    EXPECT_EQ(inner, 5);
+    const int second = co_await resumed;
+    EXPECT_EQ(inner, 10);
+    co_return first + second;
+  };
+  EXPECT_EQ(runtime.run(body), 2);
+}
+
 TEST(WhenAll, RunsItsBranchesInParallel) {
   Runtime runtime({.workers = 3});
   Latch all_there(3);

@@ -17,8 +17,8 @@ namespace detail {
 struct TaskAccess;
 }
 
-/// A lazy coroutine, which runs when it is awaited, once. To start one, submit a callable that returns it. It owns its
-/// frame, is move-only, and is for one thread at a time.
+/// A lazy coroutine, which runs when it is awaited, once. To start one, submit a callable that returns it. Until then
+/// it owns its frame. It is move-only, and is for one thread at a time.
 ///
 /// It is a part of the task that awaits it, and has that task's priority, deadline, place, group and cancellation.
 /// After any await it may be on another thread. An await that has to wait throws `Stopped` once the task is asked to
@@ -41,7 +41,9 @@ class [[nodiscard]] Task {
     return *this;
   }
   ~Task() {
-    if (handle_) handle_.destroy();
+    if (handle_) [[unlikely]] {
+      handle_.destroy();
+    }
   }
 
   /// False once it has been awaited or moved from. Awaiting it then throws `invalid_option`.
@@ -84,19 +86,24 @@ struct TaskAccess {
     }
   }
 
-  /// Gives the handle by which to start it.
+  /// Gives the handle by which to start it, which must then happen. From then on it owns its frame.
   template <typename T>
-  static std::coroutine_handle<> link(Task<T>& task, std::coroutine_handle<> continuation,
-                                      Siblings* siblings = nullptr) noexcept {
-    task.handle_.promise().continuation = continuation;
-    task.handle_.promise().siblings = siblings;
-    return task.handle_;
+  static std::coroutine_handle<> release(Task<T>& task, Receipt<T>& receipt, Parent* parent) noexcept {
+    task.handle_.promise().receipt = &receipt;
+    task.handle_.promise().parent = parent;
+    return std::exchange(task.handle_, nullptr);
   }
+};
 
-  /// For one that has finished. Its frame goes with this.
+/// What an awaiter keeps of the one coroutine that it runs.
+struct OnlyChild : Parent {
+  OnlyChild() noexcept : Parent(1) {}
+
+  /// Gives whether the waiter stays suspended.
   template <typename T>
-  static T take(Task<T> task) {
-    return task.handle_.promise().take();
+  [[gnu::always_inline]] bool start(Task<T>& task, Receipt<T>& receipt, std::coroutine_handle<> waiter) noexcept {
+    handle = waiter;
+    return !call_child(*current_context, TaskAccess::release(task, receipt, this), this);
   }
 };
 
@@ -105,17 +112,19 @@ struct Await<Task<T>> {
   using Value = T;
 
   struct Run : Awaiter {
-    void await_suspend(std::coroutine_handle<> parent) noexcept {
-      current_context->up_next = TaskAccess::link(task, parent);
-    }
-    T await_resume() { return TaskAccess::take(std::move(task)); }
+    explicit Run(Task<T>& awaited) noexcept : task(awaited) {}
+
+    bool await_suspend(std::coroutine_handle<> waiter) noexcept { return child.start(task, receipt, waiter); }
+    T await_resume() { return receipt.take(); }
 
     Task<T>& task;
+    OnlyChild child;
+    Receipt<T> receipt;
   };
 
   static Run awaiter(Task<T>& task) {
     TaskAccess::require_valid(task);
-    return {{}, task};
+    return Run(task);
   }
 };
 

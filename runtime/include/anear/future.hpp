@@ -136,16 +136,16 @@ struct Await<Future<T>> {
   struct Get : Awaiter {
     explicit Get(Future<T>& awaited) : future(awaited), ending(await_ending(FutureAccess::task_of(awaited))) {}
 
-    void await_suspend(std::coroutine_handle<> parent) noexcept {
-      current_context->up_next = TaskAccess::link(ending, parent);
-    }
+    bool await_suspend(std::coroutine_handle<> waiter) noexcept { return child.start(ending, receipt, waiter); }
     T await_resume() {
-      TaskAccess::take(std::move(ending));
+      receipt.take();
       return future.get();
     }
 
     Future<T>& future;
     Task<> ending;
+    OnlyChild child;
+    Receipt<void> receipt;
   };
 
   static Get awaiter(Future<T>& future) { return Get(future); }

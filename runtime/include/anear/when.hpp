@@ -21,12 +21,12 @@ template <typename T>
 using Filled = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
 template <typename T>
-Filled<T> take_filled(Task<T>& task) {
+Filled<T> take_filled(Receipt<T>& receipt) {
   if constexpr (std::is_void_v<T>) {
-    TaskAccess::take(std::move(task));
+    receipt.take();
     return {};
   } else {
-    return TaskAccess::take(std::move(task));
+    return receipt.take();
   }
 }
 
@@ -84,37 +84,48 @@ struct Await<All<First, Rest...>> {
    public:
     explicit Fork(Tasks& tasks) noexcept : tasks_(tasks) {}
 
-    [[gnu::always_inline]] void await_suspend(std::coroutine_handle<> parent) noexcept {
+    [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<> waiter) noexcept {
       ForkContext& context = *current_context;
-      offer_from_last(context, parent, std::make_index_sequence<branch_count>());
-      context.up_next = TaskAccess::link(std::get<0>(tasks_), parent, &siblings_);
+      parent_.handle = waiter;
+      offer_from_last(context, std::make_index_sequence<branch_count>());
+      if (!call_child(context, release<0>(), &parent_)) return true;
+      // Mostly no thief has come, and then no atomic subtraction is needed.
+      bool has_oldest = false;
+      if (parent_.unfinished.leave([&] { return has_oldest = context.forks.take_back(&oldest_); })) return false;
+      if (!has_oldest) return true;
+      context.strands_rested.bump();
+      return !call_child(context, oldest_.handle, &parent_);
     }
 
     [[gnu::always_inline]] Value await_resume() { return take(std::make_index_sequence<branch_count + 1>()); }
 
    private:
+    template <std::size_t Index>
+    [[gnu::always_inline]] std::coroutine_handle<> release() noexcept {
+      return TaskAccess::release(std::get<Index>(tasks_), std::get<Index>(receipts_), &parent_);
+    }
+
     template <std::size_t... Index>
     [[gnu::always_inline]] void offer_from_last([[maybe_unused]] ForkContext& context,
-                                                [[maybe_unused]] std::coroutine_handle<> parent,
                                                 std::index_sequence<Index...> /*indexes*/) noexcept {
-      ((branch(Index).handle = TaskAccess::link(std::get<branch_count - Index>(tasks_), parent, &siblings_),
-        branch_off(context, branch(Index))),
-       ...);
+      ((branch(Index).handle = release<branch_count - Index>(), branch_off(context, branch(Index))), ...);
     }
 
     template <std::size_t... Index>
     [[gnu::always_inline]] Value take(std::index_sequence<Index...> /*indexes*/) {
       if constexpr (std::is_void_v<Value>) {
-        (take_filled(std::get<Index>(tasks_)), ...);
+        (take_filled(std::get<Index>(receipts_)), ...);
       } else {
-        return Value{take_filled(std::get<Index>(tasks_))...};
+        return Value{take_filled(std::get<Index>(receipts_))...};
       }
     }
 
-    Resumption& branch(std::size_t index) noexcept { return index == 0 ? siblings_.oldest : younger_[index - 1]; }
+    Resumption& branch(std::size_t index) noexcept { return index == 0 ? oldest_ : younger_[index - 1]; }
 
     Tasks& tasks_;
-    Siblings siblings_{branch_count + 1};
+    Parent parent_{branch_count + 1};
+    std::tuple<Receipt<First>, Receipt<Rest>...> receipts_;
+    Resumption oldest_;  // the branch that is offered first
     std::array<Resumption, std::max<std::size_t>(branch_count, 1) - 1> younger_;
   };
 
@@ -124,30 +135,39 @@ struct Await<All<First, Rest...>> {
   }
 };
 
-/// Awaits a task, and leaves its outcome in it.
+/// Awaits a task, and leaves its outcome in the receipt.
 template <typename T>
 struct Settled {
   Task<T>& task;
+  Receipt<T>& receipt;
 };
 
 template <typename T>
 struct Await<Settled<T>> {
   using Value = void;
 
-  struct Run : Await<Task<T>>::Run {
-    void await_resume() const noexcept {}  // NOLINT(bugprone-derived-method-shadowing-base-method)
+  struct Run : Awaiter {
+    explicit Run(Settled<T> awaited) noexcept : settled(awaited) {}
+
+    bool await_suspend(std::coroutine_handle<> waiter) noexcept {
+      return child.start(settled.task, settled.receipt, waiter);
+    }
+    void await_resume() const noexcept {}
+
+    Settled<T> settled;
+    OnlyChild child;
   };
 
-  static Run awaiter(Settled<T> settled) noexcept { return {{{}, settled.task}}; }
+  static Run awaiter(Settled<T> settled) noexcept { return Run(settled); }
 };
 
-/// By halves, so that a thief gets much at once.
+/// By halves, so that a thief gets much at once. Each task has a receipt.
 template <typename T>
-Task<> settle_all(std::span<Task<T>> tasks) {
+Task<> settle_all(std::span<Task<T>> tasks, Receipt<T>* receipts) {
   if (const std::size_t half = tasks.size() / 2; half > 0) {
-    co_await All(settle_all(tasks.first(half)), settle_all(tasks.subspan(half)));
+    co_await All(settle_all(tasks.first(half), receipts), settle_all(tasks.subspan(half), receipts + half));
   } else if (!tasks.empty()) {
-    co_await Settled<T>{tasks.front()};
+    co_await Settled<T>{tasks.front(), *receipts};
   }
 }
 
@@ -156,13 +176,14 @@ using ValuesOf = std::conditional_t<std::is_void_v<T>, void, std::vector<Filled<
 
 template <typename T>
 Task<ValuesOf<T>> all_of(std::vector<Task<T>> tasks) {
-  co_await settle_all(std::span(tasks));
+  std::vector<Receipt<T>> receipts(tasks.size());
+  co_await settle_all(std::span(tasks), receipts.data());
   if constexpr (std::is_void_v<T>) {
-    for (Task<T>& task : tasks) take_filled(task);
+    for (Receipt<T>& receipt : receipts) receipt.take();
   } else {
     std::vector<T> values;
     values.reserve(tasks.size());
-    for (Task<T>& task : tasks) values.push_back(take_filled(task));
+    for (Receipt<T>& receipt : receipts) values.push_back(receipt.take());
     co_return values;
   }
 }
@@ -196,11 +217,12 @@ struct Race {
   /// `place(value, filled)` puts the winner's in.
   template <typename T, typename Place>
   Task<> enter(Task<T> task, Place place) {
-    co_await Settled<T>{task};
+    Receipt<T> receipt;
+    co_await Settled<T>{task, receipt};
     const bool wins = !is_won.test_and_set(relaxed);
     if (wins) scope.stop(Errc::cancelled);
     try {
-      Filled<T> own = take_filled(task);  // NOLINT(misc-const-correctness): it is moved from
+      Filled<T> own = take_filled(receipt);  // NOLINT(misc-const-correctness): it is moved from
       if (wins) place(value, std::move(own));
     } catch (...) {
       if (wins) exception = std::current_exception();

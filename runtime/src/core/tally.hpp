@@ -62,7 +62,6 @@ struct alignas(apart) Tally {
   Counter coroutines_ended;
   Counter coroutines_left;     ///< after each slice
   Counter coroutines_resumed;  ///< for each slice but the first, and for the ending
-  Counter strands_rested;      ///< against `ForkContext::strands_woken`
   BusyClock busy;
   ByPriority<Tasks> tasks;
   std::span<Counter> steals_from;  ///< by the index of another node

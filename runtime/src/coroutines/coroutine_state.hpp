@@ -21,7 +21,7 @@ struct CoroutineState {
   }
 
   StopScope scope;
-  Task<> root;
+  Receipt<void> outcome;  ///< of its root
   /// Its slices, and one more until the root has ended. The last to leave ends the task, so no worker is still in it.
   Countdown stays{2};
   Atomic<int> deaf_awaits{0};                 ///< these are in no scope, and end by themselves. `stays` publishes it

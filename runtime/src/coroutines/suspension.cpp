@@ -161,7 +161,7 @@ CoroutineCensus count_coroutines(const Core& core) noexcept {
   std::uint64_t rested = 0;
   for (const auto& worker : core.workers) {
     ended += worker->tally.coroutines_ended.read();
-    rested += worker->tally.strands_rested.read();
+    rested += worker->strands_rested.read();
   }
   std::uint64_t begun = 0;
   std::uint64_t woken = 0;

@@ -208,7 +208,7 @@ void Worker::retire(TaskRecord& task) noexcept {
 [[gnu::noinline]] void Worker::end_coroutine(TaskRecord& task) noexcept {
   {
     const Nested frame(*this, task, Stay::resumed);
-    Outcome outcome = outcome_of([&] { TaskAccess::take(std::move(task.extras()->coroutine->root)); });
+    Outcome outcome = outcome_of([&] { task.extras()->coroutine->outcome.take(); });
     if (outcome.ending.good() && task.demand().deadline != never) outcome.returned_at = core.now();
     if (task.terms.sample != 0) note_run(node, task, task.extras()->coroutine->started, core.now());
     conclude(task, std::move(outcome));

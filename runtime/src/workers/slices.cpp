@@ -3,6 +3,12 @@
 #include "workers/nested.hpp"
 
 namespace anear::detail {
+namespace {
+
+/// How much stack a worker gives to coroutines that call the ones that they await.
+constexpr std::uintptr_t stack_for_calls = 8192;
+
+}  // namespace
 
 void resume_job(Job& job) { Worker::current()->resume(static_cast<Resumption&>(job)); }
 
@@ -13,8 +19,7 @@ void Worker::run_first_slice(Task<> root) noexcept {
   task().completion.hold();
   strands_woken.bump();
   tally.coroutines_begun.bump();
-  coroutine.root = std::move(root);
-  run_slice(coroutine, coroutine.scope, TaskAccess::link(coroutine.root, nullptr));
+  run_slice(coroutine, coroutine.scope, TaskAccess::release(root, coroutine.outcome, nullptr));
 }
 
 [[gnu::noinline, gnu::flatten]] void Worker::resume(Resumption& strand) noexcept {
@@ -34,24 +39,30 @@ void Worker::run_first_slice(Task<> root) noexcept {
 void Worker::run_slice(CoroutineState& coroutine, StopScope& scope, std::coroutine_handle<> first) noexcept {
   Slice own{&scope};
   Slice* const outer = std::exchange(slice, &own);
+  Parent* const outer_finished_for = std::exchange(finished_for, nullptr);  // a parameter's destructor may have waited
+  if (outer == nullptr) stack_limit = stack_position() - stack_for_calls;
   frames_[depth_ - 1].slice = &own;
   const ForkDeque::Index floor = forks.mark();
-  for (up_next = first;;) {
-    while (up_next) std::exchange(up_next, nullptr).resume();
-    const Resumption* branch = std::exchange(own.taken_back, nullptr);
-    if (branch == nullptr) branch = static_cast<Resumption*>(forks.pop_quickly(floor));
+  for (std::coroutine_handle<> next = first;;) {
+    next.resume();
+    next = std::exchange(up_next, nullptr);
+    Parent* const parent = std::exchange(finished_for, nullptr);
+    if (parent != nullptr && parent->unfinished.leave()) next = parent->handle;
+    if (next) continue;
+    const auto* branch = static_cast<Resumption*>(forks.pop_quickly(floor));
     if (branch == nullptr && own.overflow != nullptr) branch = std::exchange(own.overflow, own.overflow->next_in_list);
     if (branch == nullptr) break;
-    tally.strands_rested.bump();
+    strands_rested.bump();
     if (has_debts()) [[unlikely]] {
       pay_debts();
     }
     own.scope = branch->scope;
-    up_next = branch->handle;
+    next = branch->handle;
   }
   if (own.deaf_awaits != 0) coroutine.deaf_awaits.fetch_add(own.deaf_awaits, relaxed);
   if (own.ended_task) coroutine.stays.leave();  // never the last, since this slice has yet to
   frames_[depth_ - 1].slice = nullptr;
+  finished_for = outer_finished_for;
   slice = outer;
 }
 
@@ -66,7 +77,7 @@ void Worker::leave_slice(TaskRecord& task) noexcept {
     tally.coroutines_resumed.bump();
     end_coroutine(task);
   }
-  tally.strands_rested.bump();  // last, since the ending may wake others
+  strands_rested.bump();  // last, since the ending may wake others
   if (depth_ > 0) submit_io();
   if (depth_ > 0 || core.caller_driven()) pay_debts();
 }

@@ -23,6 +23,7 @@ struct Job {
 /// Eight shared jobs keep thieves fed, while under 1% of the forks of a binary recursion pay for a fence.
 using ForkDeque = WorkDeque<Job, Lineage, 1024, 8>;
 
+struct Parent;
 struct Slice;
 
 /// What a fork or a coroutine needs of its worker.
@@ -33,7 +34,10 @@ struct ForkContext {
   const Lineage* lineage = nullptr;  ///< of the job that is running
   Slice* slice = nullptr;            ///< the innermost
   std::coroutine_handle<> up_next;   ///< set by a coroutine as it suspends
+  Parent* finished_for = nullptr;    ///< set by a coroutine as it ends, and read once its frame is gone
+  std::uintptr_t stack_limit = 0;    ///< beyond it, a coroutine does not call the one that it awaits
   Counter strands_woken;
+  Counter strands_rested;
   FrameCache frames;
 };
 

@@ -1,7 +1,8 @@
 // How a suspended coroutine gets a worker again.
 //
 // A strand is one chain of coroutines that await each other. A task starts with one, and `when_all` forks more. A slice
-// is one stay of a task on a worker's stack: a loop that resumes `ForkContext::up_next` until there is none. Symmetric
+// is one stay of a task on a worker's stack: a loop that resumes `ForkContext::up_next` until there is none. A
+// coroutine calls the one that it awaits while the stack is shallow, and otherwise leaves it to that loop. Symmetric
 // transfer would overflow the stack under g++ 12 without optimization.
 #pragma once
 
@@ -11,6 +12,7 @@
 #include <anear/error.hpp>
 
 #include <coroutine>
+#include <cstdint>
 
 namespace anear::detail {
 
@@ -65,13 +67,38 @@ struct Resumption : Job {
   Resumption* next_in_list;
 };
 
+/// A coroutine that awaits others. The last of them to finish goes on with it.
+struct Parent {
+  explicit Parent(std::size_t children) noexcept : unfinished(children) {}
+
+  Countdown unfinished;
+  std::coroutine_handle<> handle;
+};
+
 struct Slice {
-  StopScope* scope;                  ///< of the strand that is running
-  Resumption* taken_back = nullptr;  ///< a branch that has left the fork deque, and goes next
-  Resumption* overflow = nullptr;    ///< branches that found the fork deque full
-  int deaf_awaits = 0;               ///< those that it has begun, less those that it has ended
+  StopScope* scope;                ///< of the strand that is running
+  Resumption* overflow = nullptr;  ///< branches that found the fork deque full
+  int deaf_awaits = 0;             ///< those that it has begun, less those that it has ended
   bool ended_task = false;
 };
+
+[[gnu::always_inline]] inline std::uintptr_t stack_position() noexcept {
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+}
+
+/// For a parent that is suspended. True if the child has run to its end, and the parent has yet to count that.
+/// Otherwise another worker may be resuming the parent already, so the caller must return without touching it.
+[[gnu::always_inline]] inline bool call_child(ForkContext& context, std::coroutine_handle<> child,
+                                              const Parent* parent) noexcept {
+  if (stack_position() < context.stack_limit) [[unlikely]] {
+    context.up_next = child;
+    return false;
+  }
+  child.resume();
+  if (context.finished_for != parent) return false;
+  context.finished_for = nullptr;
+  return true;
+}
 
 /// Offers a new strand to thieves. If none comes, it runs when the present one stops.
 [[gnu::always_inline]] inline void branch_off(ForkContext& context, Resumption& branch) noexcept {
@@ -84,23 +111,6 @@ struct Slice {
     branch.next_in_list = std::exchange(context.slice->overflow, &branch);
   }
 }
-
-/// The strands of one `when_all`.
-struct Siblings {
-  explicit Siblings(std::size_t count) noexcept : unfinished(count) {}
-
-  /// True for the last to finish. Mostly no thief has come, and then no atomic subtraction is needed.
-  [[gnu::always_inline]] bool finish(ForkContext& context) noexcept {
-    return unfinished.leave([&] {
-      if (!context.forks.take_back(&oldest)) return false;
-      context.slice->taken_back = &oldest;
-      return true;
-    });
-  }
-
-  Countdown unfinished;
-  Resumption oldest;  ///< the branch that was offered first
-};
 
 inline FrameCache* frames_at_hand() noexcept { return current_context != nullptr ? &current_context->frames : nullptr; }
 

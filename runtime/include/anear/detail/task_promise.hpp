@@ -14,6 +14,32 @@ struct Await;
 template <typename Awaitable>
 concept HasAwaiter = requires { typename Await<std::remove_cvref_t<Awaitable>>::Value; };
 
+/// Where a coroutine leaves its outcome, outside its frame.
+struct ReceiptBase {
+  void rethrow() {
+    if (exception) [[unlikely]] {
+      std::rethrow_exception(std::exchange(exception, nullptr));
+    }
+  }
+
+  std::exception_ptr exception;
+};
+
+template <typename T>
+struct Receipt : ReceiptBase {
+  T take() {
+    rethrow();
+    return std::move(*value);  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
+  std::optional<T> value;
+};
+
+template <>
+struct Receipt<void> : ReceiptBase {
+  void take() { rethrow(); }
+};
+
 /// The part of an awaiter that never varies. Each sets `ForkContext::up_next` if there is more to run.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): static ones would draw a warning at each user's await
 struct Awaiter {
@@ -28,18 +54,12 @@ class PromiseBase {
     FrameCache::free(frames_at_hand(), frame, size);
   }
 
-  struct Finish : Awaiter {
-    template <typename Promise>
-    void await_suspend(std::coroutine_handle<Promise> self) const noexcept {
-      const PromiseBase& promise = self.promise();
-      ForkContext& context = *current_context;
-      if (promise.siblings == nullptr || promise.siblings->finish(context)) context.up_next = promise.continuation;
-    }
-    void await_resume() const noexcept {}
-  };
-
   std::suspend_always initial_suspend() noexcept { return {}; }
-  Finish final_suspend() noexcept { return {}; }
+  /// It frees its own frame, which spares the parent a call into it.
+  std::suspend_never final_suspend() const noexcept {
+    current_context->finished_for = parent;
+    return {};
+  }
 
   /// Another library's awaitable would resume it on a thread that is no worker. Bridge one with a `Promise`.
   template <HasAwaiter Awaitable>
@@ -48,20 +68,10 @@ class PromiseBase {
   }
   // NOLINTEND(readability-convert-member-functions-to-static)
 
-  void unhandled_exception() noexcept { exception_ = std::current_exception(); }
+  void unhandled_exception() const noexcept { receipt->exception = std::current_exception(); }
 
-  std::coroutine_handle<> continuation;
-  Siblings* siblings = nullptr;  ///< the last of them goes on to the continuation
-
- protected:
-  void rethrow() {
-    if (exception_) [[unlikely]] {
-      std::rethrow_exception(std::exchange(exception_, nullptr));
-    }
-  }
-
- private:
-  std::exception_ptr exception_;
+  ReceiptBase* receipt = nullptr;
+  Parent* parent = nullptr;  ///< none for the outermost
 };
 
 template <typename T>
@@ -69,23 +79,14 @@ class PromiseOf : public PromiseBase {
  public:
   template <std::convertible_to<T> Value = T>
   void return_value(Value&& value) {
-    value_.emplace(std::forward<Value>(value));
+    static_cast<Receipt<T>*>(receipt)->value.emplace(std::forward<Value>(value));
   }
-
-  T take() {
-    rethrow();
-    return std::move(*value_);  // NOLINT(bugprone-unchecked-optional-access)
-  }
-
- private:
-  std::optional<T> value_;
 };
 
 template <>
 class PromiseOf<void> : public PromiseBase {
  public:
   void return_void() noexcept {}
-  void take() { rethrow(); }
 };
 
 }  // namespace anear::detail
