@@ -70,7 +70,7 @@ RC_GTEST_PROP(SortedShelf, SortsAnyKeysAndKeepsEqualsInSequence, (std::uint64_t 
   std::mt19937_64 random(seed);
   std::vector<Numbered> entries(1 + random() % (std::size_t{1} << random() % 11));
   const Key base = random();
-  const Key varied = random() >> random() % 64 & (random() % 2 == 0 ? random() & random() : ~Key{0});
+  const Key varied = random() >> random() % 64 & (random() % 2 == 0 ? random() : ~Key{0});
   for (Numbered& entry : entries) entry = {base ^ (random() & varied), random(), 0};
   SortedShelf<Numbered, 1024> shelf(std::pmr::new_delete_resource());
   shelf.refill([&](std::span<Numbered> room) {

@@ -6,7 +6,8 @@
 
 namespace anear::detail {
 
-constinit thread_local Reckoning reckoning;  // NOLINT(*-avoid-non-const-global-variables)
+// NOLINTNEXTLINE(*-avoid-non-const-global-variables, bugprone-throwing-static-initialization)
+constinit thread_local Reckoning reckoning;
 
 bool kernel_trusts_counter() {
   std::string source;

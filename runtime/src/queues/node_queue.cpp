@@ -11,7 +11,7 @@ static_assert(pack_key(Priority::low, untimed) < no_key);
 namespace {
 
 constexpr int tolerated_false_alarms = 8;
-/// Far enough for a task to arrive from another core, and near enough that the processor drops no request.
+/// Far enough for a task to arrive from another core.
 constexpr std::size_t prefetch_distance = 8;
 
 void prefetch(const TaskRecord& task, bool with_terms) noexcept {
@@ -59,15 +59,15 @@ void NodeQueue::push(TaskRecord& task) noexcept {
   const Key key = task.key();  // the task may be gone once it is in
   HeadKey& head = (task.bound() ? bound_ : movable_).head;
   while (!intake_.push(&task)) [[unlikely]] {
-    make_room();
+    sort_arrivals();
   }
   head.offer(key);
 }
 
-[[gnu::noinline]] void NodeQueue::make_room() noexcept { const Sorted drained(*this); }
+[[gnu::noinline]] void NodeQueue::sort_arrivals() noexcept { const Sorted drained(*this); }
 
 void NodeQueue::tell_arrivals_apart() noexcept {
-  if (movable_.head.in_intake(intake_) != no_key) const Sorted drained(*this);
+  if (movable_.head.in_intake(intake_) != no_key) sort_arrivals();
 }
 
 void NodeQueue::sort_intake() noexcept {

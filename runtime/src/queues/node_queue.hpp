@@ -118,7 +118,8 @@ class NodeQueue {
   }
 
   TaskRecord* take_locked(Reach reach, Key at_most) noexcept;
-  void make_room() noexcept;
+  /// Takes the lock for `sort_intake`.
+  void sort_arrivals() noexcept;
   void sort_intake() noexcept;
   bool drain_intake() noexcept;
   Heap* best_heap(Reach reach) noexcept;

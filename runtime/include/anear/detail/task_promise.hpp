@@ -29,7 +29,8 @@ template <typename T>
 struct Receipt : ReceiptBase {
   T take() {
     rethrow();
-    return std::move(*value);  // NOLINT(bugprone-unchecked-optional-access)
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access, clang-analyzer-core.uninitialized.*): the child has filled it
+    return std::move(*value);
   }
 
   std::optional<T> value;
@@ -56,7 +57,7 @@ class PromiseBase {
 
   std::suspend_always initial_suspend() noexcept { return {}; }
   /// It frees its own frame, which spares the parent a call into it.
-  std::suspend_never final_suspend() const noexcept {
+  [[nodiscard]] std::suspend_never final_suspend() const noexcept {
     current_context->finished_for = parent;
     return {};
   }
