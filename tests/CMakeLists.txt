@@ -97,13 +97,15 @@ foreach(mode IN LISTS modes)
   target_link_libraries(awaits_${mode} PRIVATE anear::anear ${flags})
   add_test(NAME Modes.AMillionAwaitsKeepTheStackFlat.${mode} COMMAND awaits_${mode})
 endforeach()
+list(TRANSFORM library_folders REPLACE ".+" "-I${PROJECT_SOURCE_DIR}/\\0/include" OUTPUT_VARIABLE includes)
+function(add_refusal_test name macro message)
+  add_test(NAME Modes.${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${macro} ${includes}
+                                      ${CMAKE_CURRENT_SOURCE_DIR}/modes/million_awaits.cpp)
+  set_tests_properties(Modes.${name} PROPERTIES PASS_REGULAR_EXPRESSION "static assertion failed.*${message}")
+endfunction()
+add_refusal_test(AnOverAlignedValueIsRefused WITH_OVER_ALIGNED_VALUE "cannot hold an over-aligned value")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  list(TRANSFORM library_folders REPLACE ".+" "-I${PROJECT_SOURCE_DIR}/\\0/include" OUTPUT_VARIABLE includes)
-  add_test(NAME Modes.ATemporaryLambdaInAnAwaitIsRefused
-           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DWITH_TEMPORARY_LAMBDA ${includes}
-                   ${CMAKE_CURRENT_SOURCE_DIR}/modes/million_awaits.cpp)
-  set_tests_properties(Modes.ATemporaryLambdaInAnAwaitIsRefused
-                       PROPERTIES PASS_REGULAR_EXPRESSION "static assertion failed: g.. 12 destroys a temporary lambda")
+  add_refusal_test(ATemporaryLambdaInAnAwaitIsRefused WITH_TEMPORARY_LAMBDA "g.. 12 destroys a temporary lambda")
 endif()
 
 file(GLOB model_sources CONFIGURE_DEPENDS model/*.cpp)

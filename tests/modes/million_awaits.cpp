@@ -18,6 +18,20 @@ anear::Task<long> depth_of_comb(long levels) {
   co_return tooth + deeper;
 }
 
+/// Two of these do not fit on the stack.
+[[gnu::always_inline]] inline long use_much_stack() {
+  std::array<volatile char, 160 << 10> buffer;
+  for (std::size_t end = buffer.size(); end > 0; end -= 1024) buffer[end - 1] = 1;
+  return buffer.back();
+}
+
+anear::Task<long> large_child() { co_return use_much_stack(); }
+
+anear::Task<long> large_parent() {
+  const long own = use_much_stack();
+  co_return own + co_await large_child();
+}
+
 anear::Task<bool> count_awaits() {
   anear::AsyncMutex mutex;
   long plain = 0;
@@ -29,6 +43,10 @@ anear::Task<bool> count_awaits() {
     const anear::AsyncLock lock = co_await mutex.lock();
     locked += lock ? 1 : 0;
   }
+#ifdef WITH_OVER_ALIGNED_VALUE
+  struct alignas(64) Line {};
+  co_await []() -> anear::Task<Line> { co_return Line(); }();
+#endif
 #ifdef WITH_TEMPORARY_LAMBDA
   std::ignore = co_await anear::offload([text = std::string(99, 'x')] { return text.size(); });
 #endif
@@ -36,7 +54,8 @@ anear::Task<bool> count_awaits() {
   const long teeth = co_await depth_of_comb(awaits / 10);
   const bool adds_up =
       plain == awaits && joined == awaits && locked == awaits && depth == awaits / 10 && teeth == depth;
-  co_return adds_up;
+  const long large = co_await large_parent();
+  co_return large == 2 && adds_up;
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 // How a suspended coroutine gets a worker again.
 //
 // A strand is one chain of coroutines that await each other. A task starts with one, and `when_all` forks more. A slice
-// is one stay of a task on a worker's stack: a loop that resumes `ForkContext::up_next` until there is none. A
-// coroutine calls the one that it awaits while the stack is shallow, and otherwise leaves it to that loop. Symmetric
-// transfer would overflow the stack under g++ 12 without optimization.
+// is one stay of a task on a worker's stack: a loop that resumes `ForkContext::up_next`, or the parent of a coroutine
+// that has finished, until there is neither. A coroutine calls the one that it awaits while the stack is shallow, and
+// otherwise leaves it to that loop. Symmetric transfer would overflow the stack under g++ 12 without optimization.
 #pragma once
 
 #include <anear/detail/countdown.hpp>
@@ -82,8 +82,17 @@ struct Slice {
   bool ended_task = false;
 };
 
+/// Beyond the caller's own frame, which may be large. The builtin gives the near end of that.
 [[gnu::always_inline]] inline std::uintptr_t stack_position() noexcept {
-  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  std::uintptr_t position = 0;  // NOLINT(misc-const-correctness)
+#ifdef __x86_64__
+  asm volatile("mov {%%rsp, %0|%0, rsp}" : "=r"(position));
+#elif defined(__aarch64__)
+  asm volatile("mov %0, sp" : "=r"(position));
+#else
+  position = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+#endif
+  return position;
 }
 
 /// For a parent that is suspended. True if the child has run to its end, and the parent has yet to count that.

@@ -27,6 +27,9 @@ struct ReceiptBase {
 
 template <typename T>
 struct Receipt : ReceiptBase {
+  static_assert(alignof(T) <= alignof(std::max_align_t),
+                "a coroutine's frame cannot hold an over-aligned value: return it in a std::unique_ptr");
+
   T take() {
     rethrow();
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access, clang-analyzer-core.uninitialized.*): the child has filled it
@@ -41,7 +44,7 @@ struct Receipt<void> : ReceiptBase {
   void take() { rethrow(); }
 };
 
-/// The part of an awaiter that never varies. Each sets `ForkContext::up_next` if there is more to run.
+/// The part of an awaiter that never varies.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): static ones would draw a warning at each user's await
 struct Awaiter {
   [[nodiscard]] bool await_ready() const noexcept { return false; }
