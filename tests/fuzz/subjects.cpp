@@ -73,7 +73,7 @@ void environment(std::string_view input) {
   for (const char* variable : {"ANEAR_WORKERS", "ANEAR_CPUS", "ANEAR_PINNING", "ANEAR_IO_BACKEND"}) {
     setenv(variable, next_part(input).c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread
   }
-  Options options;
+  Options options{.read_environment = true};
   const detail::Overrides overrides(options);
   const auto sets = [&](const std::string& start) {
     return std::ranges::any_of(overrides.settings(), [&](const auto& setting) { return setting.starts_with(start); });
