@@ -18,7 +18,7 @@ namespace io = anear::io;
 
 constexpr std::size_t block_size = 4096;
 constexpr std::size_t cached_blocks = 16'384;
-constexpr int reads_in_all = 640'000;
+constexpr int reads_in_all = 192'000;
 
 using Block = std::array<char, block_size>;
 
@@ -33,6 +33,9 @@ int cached_file() {
     fsync(number);
     return number;
   }();
+  // The kernel may have dropped pages while other rows ran.
+  Block block;
+  for (off_t at = 0; pread(descriptor, block.data(), block.size(), at) > 0;) at += std::ssize(block);
   return dup(descriptor);
 }
 
