@@ -120,7 +120,8 @@ double anear_reads(unsigned depth, const anear::IoOptions& options = {}) {
   anear::Runtime runtime = lone_worker({.io = options});
   const io::File file = io::File::adopt(cached_file());
   std::vector<Block> blocks(depth);
-  std::minstd_rand random(1);  // there is one worker
+  std::minstd_rand random(1);                                            // there is one worker
+  runtime.run([&] { return file.read_at(0, blocks.front()); }).value();  // opens the ring, as the peer has by now
   const Clock::time_point start = Clock::now();
   for (Block& block : blocks) runtime.post([&] { return read_at_random(file, block, random, depth); }).value();
   runtime.wait_idle().value();
