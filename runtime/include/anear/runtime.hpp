@@ -92,10 +92,12 @@ Task<Result<Value>> call_on(Core& core, F callable, TaskOptions options, std::st
   if (needs_own_permit(core, options.group)) co_return Result<Value>::failure(Errc::would_deadlock);
   options.name = name;
   options.wait_for_room = {};  // it would block a worker
-  const Admitted admitted = queue<Value, Delivery::borrowed>(core, std::ref(callable), options);
+  Admitted admitted{};
+  Task<> outlasting = outlast_call(admitted);  // once the task borrows the callable, no lack of memory may end this
+  admitted = queue<Value, Delivery::borrowed>(core, std::ref(callable), options);
   if (admitted.task == nullptr) co_return Result<Value>::failure(admitted.refusal);
   Future<Value> future = FutureAccess::adopt<Value>(*admitted.task);
-  co_await outlast_call(*admitted.task);
+  co_await outlasting;
   if (admitted.task->ending.errc() == Errc::task_failed) static_cast<void>(future.get());
   co_return future.result();
 }

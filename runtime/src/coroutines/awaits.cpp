@@ -113,7 +113,8 @@ Task<> await_ending(TaskRecord& task) {
   co_await ended;
 }
 
-Task<> outlast_call(TaskRecord& task) {
+Task<> outlast_call(const Admitted& admitted) {
+  TaskRecord& task = *admitted.task;
   try {
     co_await await_ending(task);
     co_return;
