@@ -41,6 +41,53 @@ TEST(Result, HoldsAnyValueEvenAnErrorCode) {
   EXPECT_TRUE(Result<void>());
 }
 
+/// It has no move of its own, so a move copies it too.
+struct Brittle {
+  explicit Brittle(bool should_break) : breaks(should_break) {}
+  Brittle(const Brittle& other) : breaks(other.checked()) {}
+  Brittle& operator=(const Brittle& other) {
+    if (this != &other) breaks = other.checked();
+    return *this;
+  }
+  ~Brittle() = default;
+
+  [[nodiscard]] bool checked() const { return breaks ? throw std::bad_alloc() : false; }
+
+  bool breaks;
+};
+
+static_assert(std::is_trivially_copy_constructible_v<Result<int>>);
+static_assert(std::is_nothrow_move_constructible_v<Result<std::string>>);
+static_assert(!std::is_copy_constructible_v<Result<std::unique_ptr<int>>>);
+
+TEST(Result, AValueThatThrowsInACopyOrAMoveReachesTheCaller) {
+  const auto broken = [] {
+    auto result = std::make_unique<Result<Brittle>>(Brittle(false));
+    result->value().breaks = true;
+    return result;
+  };
+  EXPECT_THROW(static_cast<void>(Result<Brittle>(*broken())), std::bad_alloc);
+  EXPECT_THROW(static_cast<void>(Result<Brittle>(std::move(*broken()))), std::bad_alloc);
+  for (Result<Brittle> target : {Result<Brittle>(Errc::shed), Result<Brittle>(Brittle(false))}) {
+    const std::error_code before = target.error();
+    EXPECT_THROW(target = *broken(), std::bad_alloc);
+    EXPECT_THROW(target = std::move(*broken()), std::bad_alloc);
+    EXPECT_EQ(target.error(), before);
+  }
+}
+
+TEST(Result, AssignmentTakesOverAValueOrAnError) {
+  const std::array<Result<std::string>, 4> all{std::string(40, 'a'), std::string("b"), Errc::shed, Errc::queue_full};
+  for (const Result<std::string>& before : all) {
+    for (const Result<std::string>& after : all) {
+      Result<std::string> target = before;
+      target = after;
+      EXPECT_EQ(target.error(), after.error());
+      EXPECT_EQ(target ? *target : "", after ? *after : "");
+    }
+  }
+}
+
 TEST(Duration, TakesAnyChronoDurationAndSaturates) {
   using Seconds = std::chrono::duration<double>;
   EXPECT_EQ(Duration(1.5ms).nanoseconds(), 1500us);

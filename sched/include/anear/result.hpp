@@ -1,9 +1,8 @@
 // A value, or the reason why there is none.
 #pragma once
 
+#include <anear/detail/expected.hpp>
 #include <anear/error.hpp>
-
-#include <tl/expected.hpp>
 
 #include <concepts>
 #include <utility>
@@ -29,16 +28,18 @@ class [[nodiscard]] Result {
   /// A result without a value, for any `T`.
   static Result failure(std::error_code code) noexcept { return Result(tl::unexpect, code); }
 
-  [[nodiscard]] bool has_value() const noexcept { return content_.has_value(); }
+  [[nodiscard]] bool has_value() const noexcept { return content_.held.has_value(); }
   explicit operator bool() const noexcept { return has_value(); }
 
   /// The empty code when there is a value.
-  [[nodiscard]] std::error_code error() const noexcept { return has_value() ? std::error_code{} : content_.error(); }
+  [[nodiscard]] std::error_code error() const noexcept {
+    return has_value() ? std::error_code{} : content_.held.error();
+  }
 
-  decltype(auto) value() & { return read(content_); }
-  decltype(auto) value() const& { return read(content_); }  // NOLINT(modernize-use-nodiscard): may be void
+  decltype(auto) value() & { return read(content_.held); }
+  decltype(auto) value() const& { return read(content_.held); }  // NOLINT(modernize-use-nodiscard): may be void
   /// Returns by value, so that `auto&& x = f().value()` does not dangle.
-  T value() && { return read(std::move(content_)); }
+  T value() && { return read(std::move(content_.held)); }
 
   decltype(auto) operator*() & { return value(); }
   decltype(auto) operator*() const& { return value(); }
@@ -64,7 +65,7 @@ class [[nodiscard]] Result {
     if constexpr (std::is_object_v<T>) return *std::forward<Content>(content);
   }
 
-  tl::expected<T, std::error_code> content_;
+  detail::Expected<T> content_;
 };
 
 }  // namespace anear
