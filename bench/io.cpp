@@ -74,7 +74,7 @@ class RawRing {
 double raw_reads(unsigned depth) {
   const Pinned pinned(cpus().worker);
   const io::File file = io::File::adopt(cached_file());
-  const int number = file.native_handle();
+  const int number = file.descriptor();
   std::vector<Block> blocks(depth);
   std::minstd_rand random(1);
   RawRing ring(depth);
@@ -98,7 +98,7 @@ double raw_reads(unsigned depth) {
 double plain_reads() {
   const Pinned pinned(cpus().worker);
   const io::File file = io::File::adopt(cached_file());
-  const int number = file.native_handle();
+  const int number = file.descriptor();
   Block block;
   std::minstd_rand random(1);
   const Clock::time_point start = Clock::now();
@@ -135,7 +135,8 @@ Row read_row(const char* name, unsigned depth, std::optional<double> target) {
           .anear = [depth] { return anear_reads(depth); },
           .peers = {{"liburing", [depth] { return raw_reads(depth); }, target},
                     {"pread", plain_reads},
-                    {"only_the_ring", [depth] { return anear_reads(depth, {.cache_first = false}); }}}};
+                    {"only_the_ring", [depth] { return anear_reads(depth, {.cache_first = false}); }}},
+          .rounds = target ? close_call : 1};
 }
 
 constexpr std::size_t connections = 64;
@@ -225,9 +226,9 @@ class RawEcho {
     const auto receive = [&](std::uint64_t index) {
       io_uring_prep_recv(ring.entry(index), numbers[index], messages[index].data(), sizeof(Message), 0);
     };
-    fcntl(listener_.native_handle(), F_SETFL, 0);
+    fcntl(listener_.descriptor(), F_SETFL, 0);
     for (std::size_t index = 0; index < connections; ++index) {
-      sockets[index] = io::Socket::adopt(numbers[index] = ::accept(listener_.native_handle(), nullptr, nullptr));
+      sockets[index] = io::Socket::adopt(numbers[index] = ::accept(listener_.descriptor(), nullptr, nullptr));
       receive(index);
     }
     std::size_t open = connections;

@@ -18,8 +18,8 @@ int main() {
   for (std::size_t left = squares.size(); left > 0;) {
     pollfd wanted{completions.descriptor(), POLLIN, 0};  // beside the host's own sockets
     poll(&wanted, 1, -1);
-    for (const auto& [tag, code] : completions.take(room)) {
-      if (!code) sum += squares[tag].get();  // it is ready, so this does not wait
+    for (const auto& entry : completions.take(room)) {
+      if (!entry.code) sum += squares[entry.tag].get();  // it is ready, so this does not wait
       --left;
     }
   }

@@ -42,6 +42,12 @@ class Category final : public std::error_category {
   [[nodiscard]] std::string message(int code) const override {
     return std::string("E").append(std::to_string(code)).append(" ").append(detail::describe(static_cast<Errc>(code)));
   }
+  /// I/O gives these two beside the kernel's codes.
+  [[nodiscard]] std::error_condition default_error_condition(int code) const noexcept override {
+    if (code == static_cast<int>(Errc::timed_out)) return std::errc::timed_out;
+    if (code == static_cast<int>(Errc::cancelled)) return std::errc::operation_canceled;
+    return {code, *this};
+  }
 };
 
 /// Never destroyed, so that a static runtime can still report errors at exit.

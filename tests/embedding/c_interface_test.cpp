@@ -71,7 +71,7 @@ class CHost : public testing::Test {
 
 class CHostWithoutThreads : public CHost {
  protected:
-  CHostWithoutThreads() : CHost({.queue_depth = 4, .flags = ANEAR_NO_THREADS}) {}
+  CHostWithoutThreads() : CHost({.queue_depth = 4, .flags = ANEAR_RUNTIME_NO_THREADS}) {}
 };
 
 TEST(CInterface, HasTheCodesOfCpp) {
@@ -112,7 +112,8 @@ TEST(CInterface, NamesWhatIsWrongWithTheOptions) {
         {{.size = sizeof(anear_options), .cpus = "x"}, "cpus"},
         {{.size = sizeof(anear_options), .pinning = 256}, "pinning is out of range"},
         {{.size = sizeof(anear_options), .order = -1}, "order is out of range"},
-        {{.size = sizeof(anear_options), .flags = 64}, "flags has a bit"}}) {
+        {{.size = sizeof(anear_options), .flags = 64}, "flags has a bit"},
+        {{.size = sizeof(anear_options), .flags = ANEAR_TASK_BLOCKING}, "use the names ANEAR_RUNTIME_"}}) {
     anear_runtime* runtime = nullptr;
     std::array<char, 200> message{};
     EXPECT_EQ(anear_create(&options, &runtime, message.data(), message.size()), ANEAR_INVALID_OPTION);
@@ -175,7 +176,8 @@ TEST_F(CHost, LearnsWhatIsWrongWithATask) {
         {{.place = ANEAR_PLACE_ONLY_NODE, .node = std::uint64_t{1} << 32}, "node is out of range"},
         {{.deadline_ns = 1, .deadline_at_ns = 1}, "choose one"},
         {{.name = long_name.c_str()}, "name has 200 bytes"},
-        {{.flags = 4}, "flags has a bit"}}) {
+        {{.flags = 1 << 18}, "flags has a bit"},
+        {{.flags = ANEAR_RUNTIME_SPIN}, "use the names ANEAR_TASK_"}}) {
     EXPECT_EQ(post(options), ANEAR_INVALID_OPTION);
     EXPECT_THAT(last_error(), HasSubstr(cause));
   }
@@ -246,7 +248,7 @@ TEST_F(CHost, PlacesTasks) {
   const unsigned node = Topology::discover().plan({.workers = 2}).workers.back().node;
   EXPECT_EQ(result_of(submit(look, &place, {.place = ANEAR_PLACE_ONLY_NODE, .node = node})), ANEAR_OK);
   EXPECT_THAT(place, testing::Pair(testing::Lt(2), node));
-  EXPECT_EQ(result_of(submit(look, &place, {.flags = ANEAR_BLOCKING})), ANEAR_OK);
+  EXPECT_EQ(result_of(submit(look, &place, {.flags = ANEAR_TASK_BLOCKING})), ANEAR_OK);
   EXPECT_EQ(place.first, 2U);
 }
 

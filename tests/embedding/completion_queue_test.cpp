@@ -8,7 +8,7 @@ namespace {
 std::vector<std::pair<std::uint64_t, std::error_code>> take_all(CompletionQueue& queue) {
   std::array<CompletionQueue::Entry, 16> room;
   std::vector<std::pair<std::uint64_t, std::error_code>> taken;
-  for (const auto& [tag, code] : queue.take(room)) taken.emplace_back(tag, code);
+  for (const auto& entry : queue.take(room)) taken.emplace_back(entry.tag, entry.code);
   return taken;
 }
 

@@ -47,7 +47,8 @@ void expect_refusals(Inheritance& old) {
   EXPECT_THROW(old.numbers.resize(20'000), std::bad_alloc);
   old.ticks.cancel();
   old.event.set();
-  EXPECT_EQ(old.waiting.result().error(), Errc::would_deadlock);
+  EXPECT_THAT([&] { old.waiting.wait(); }, throws(Errc::forked, "before the fork"));
+  EXPECT_EQ(old.waiting.result().error(), Errc::forked);
   EXPECT_EQ(old.ended.get(), 7);
 }
 
@@ -93,7 +94,7 @@ TEST(Fork, LeavesTheParentsAwaitsAndCompletionsAlone) {
               }),
               0);
     EXPECT_TRUE(is_readable(completions.descriptor()));
-    EXPECT_EQ(write(ends.second.native_handle(), "x", 1), 1);
+    EXPECT_EQ(write(ends.second.descriptor(), "x", 1), 1);
     gate.release();
     EXPECT_TRUE(received.get() && passed.result());
   }

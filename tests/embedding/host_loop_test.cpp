@@ -61,7 +61,7 @@ TEST_F(HostLoop, SleepsUntilEachKindOfAlarm) {
   EXPECT_EQ(held.result().error(), Errc::timed_out);
 
   bool has_expired = false;
-  runtime.group({.idle_ttl = 20ms, .on_expire = [&](const GroupStats&) { has_expired = true; }}).value();
+  runtime.group({.idle_ttl = 20ms, .on_idle_close = [&](const GroupStats&) { has_expired = true; }}).value();
   loop_until([&] { return has_expired; });
 
   bool has_fired = false;
@@ -80,7 +80,7 @@ TEST_F(HostLoop, WakesForASocketAndNotForOneThatNobodyAwaits) {
   const Future<void> received = runtime.submit(receive).value();
   runtime.run_until_idle();
   EXPECT_FALSE(is_readable(descriptor));
-  ASSERT_EQ(write(ends.second.native_handle(), "x", 1), 1);
+  ASSERT_EQ(write(ends.second.descriptor(), "x", 1), 1);
   loop_until_ready(received);
   EXPECT_EQ(byte[0], 'x');
 
@@ -88,7 +88,7 @@ TEST_F(HostLoop, WakesForASocketAndNotForOneThatNobodyAwaits) {
   runtime.run_until_idle();
   given_up.cancel();
   loop_until_ready(given_up);
-  ASSERT_EQ(write(ends.second.native_handle(), "y", 1), 1);
+  ASSERT_EQ(write(ends.second.descriptor(), "y", 1), 1);
   runtime.run_until_idle();
   EXPECT_FALSE(is_readable(descriptor));
 }

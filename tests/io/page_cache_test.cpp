@@ -11,7 +11,7 @@ class CacheFirst : public testing::Test {
   void SetUp() override {
     char letter = 0;
     const iovec bytes{&letter, 1};
-    if (preadv2(file.native_handle(), &bytes, 1, 0, RWF_NOWAIT) != 1) {
+    if (preadv2(file.descriptor(), &bytes, 1, 0, RWF_NOWAIT) != 1) {
       GTEST_SKIP() << "this file system cannot tell whether a read would wait";
     }
   }
@@ -76,12 +76,12 @@ TEST_F(CacheFirst, AfterARefusalAFileIsLeftToTheRing) {
 
 TEST_F(CacheFirst, WhatIsPartlyOrNotAtAllInMemoryIsReadWhole) {
   Ringed runtime(true);
-  ASSERT_EQ(fsync(file.native_handle()), 0);
-  ASSERT_EQ(posix_fadvise(file.native_handle(), 0, 0, POSIX_FADV_RANDOM), 0);
+  ASSERT_EQ(fsync(file.descriptor()), 0);
+  ASSERT_EQ(posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM), 0);
   for (const std::size_t kept : {0U, 4096U}) {
-    ASSERT_EQ(posix_fadvise(file.native_handle(), 0, 0, POSIX_FADV_DONTNEED), 0);
+    ASSERT_EQ(posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_DONTNEED), 0);
     std::string text(40'000, '?');
-    ASSERT_TRUE(std::cmp_equal(pread(file.native_handle(), text.data(), kept, 0), kept));
+    ASSERT_TRUE(std::cmp_equal(pread(file.descriptor(), text.data(), kept, 0), kept));
     EXPECT_EQ(finish(runtime, file.read_at(100, text)).value(), text.size());
     EXPECT_EQ(text, content.substr(100, text.size()));
   }

@@ -12,7 +12,7 @@ struct Wire {
     std::array<char, 1> letter{};
     (co_await near_end.receive_exact(letter)).value();
   }
-  void send() const { EXPECT_EQ(write(far_end.native_handle(), "x", 1), 1); }
+  void send() const { EXPECT_EQ(write(far_end.descriptor(), "x", 1), 1); }
 
   io::Socket near_end;
   io::Socket far_end;

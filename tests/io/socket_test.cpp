@@ -21,6 +21,16 @@ class Sockets : public AnyHost {
 };
 INSTANTIATE_TEST_SUITE_P(On, Sockets, hosts(), testing::PrintToStringParamName());
 
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+TEST(Bytes, LeaveOutOnlyTheFinalZeroOfALiteral) {
+  static constexpr char magic[4]{'S', 'Q', 'L', '3'};
+  char zeros[4]{};
+  EXPECT_EQ(io::Bytes("a\0b").size(), 3U);
+  EXPECT_EQ(io::Bytes(magic).size(), 4U);
+  EXPECT_EQ(io::Bytes(zeros).size(), 4U);
+}
+// NOLINTEND(modernize-avoid-c-arrays)
+
 TEST_P(Sockets, EchoMoreThanTheirBuffersHoldOverTcpAndUnix) {
   const std::string sent = pattern(2'000'000);
   for (const io::Address& address :

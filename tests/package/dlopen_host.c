@@ -34,7 +34,7 @@ static int answer(void* argument) { return argument == NULL ? 42 : 0; }
 static void use(void* library, anear_runtime* runtime) {
   anear_future* future = NULL;
   int result = 0;
-  const anear_task_options blocking = {.size = sizeof blocking, .flags = ANEAR_BLOCKING};
+  const anear_task_options blocking = {.size = sizeof blocking, .flags = ANEAR_TASK_BLOCKING};
   REQUIRE(CALL(anear_submit)(runtime, answer, library, &blocking, NULL) == ANEAR_OK);
   REQUIRE(CALL(anear_after)(runtime, 1000, answer, NULL, NULL, &future) == ANEAR_OK);
   REQUIRE(CALL(anear_wait)(future, ANEAR_FOREVER, &result) == ANEAR_OK && result == 42);
@@ -64,7 +64,7 @@ static void load_use_and_unload(const char* path) {
   use_in_a_child(library, runtime);
   REQUIRE(CALL(anear_destroy)(runtime) == ANEAR_OK);
 
-  const anear_options no_threads = {.size = sizeof no_threads, .flags = ANEAR_NO_THREADS};
+  const anear_options no_threads = {.size = sizeof no_threads, .flags = ANEAR_RUNTIME_NO_THREADS};
   int descriptor = -1;
   REQUIRE(CALL(anear_create)(&no_threads, &runtime, NULL, 0) == ANEAR_OK);
   REQUIRE(CALL(anear_descriptor)(runtime, &descriptor) == ANEAR_OK);

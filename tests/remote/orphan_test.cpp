@@ -133,7 +133,7 @@ TEST_P(Orphans, NoneOutlivesACancellationACrashOrThePool) {
   for (const std::string_view ending : {"hang", "exit", "pool"}) {
     std::optional<ProcessPool> pool(
         std::in_place, runtime,
-        ProcessOptions{.command = shell(daemon_and_worker), .processes = 1, .backoff = 1h, .max_backoff = 1h});
+        ProcessPoolOptions{.command = shell(daemon_and_worker), .processes = 1, .backoff = 1h, .max_backoff = 1h});
     const auto [laggard, its_child] = await_hanging(note);
     pool->submit("start_bare", other_note.string())->get();
     const auto [worker, workers_child] = await_hanging(other_note);

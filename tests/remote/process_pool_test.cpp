@@ -107,7 +107,7 @@ TEST_P(Processes, FailJobsWhileNoneCanStartAndThenRecover) {
 }
 
 TEST_P(Processes, ThatCannotStartAreNamedWithTheCause) {
-  const auto start = [&](const ProcessOptions& options) { return [this, options] { pool_of(2, options); }; };
+  const auto start = [&](const ProcessPoolOptions& options) { return [this, options] { pool_of(2, options); }; };
   EXPECT_THAT(start({.command = {"/absent/worker"}}),
               throws(Errc::spawn_failed, "\"/absent/worker\" could not be run (No such file"));
   EXPECT_THAT(start({.command = {"false"}}), throws(Errc::spawn_failed, "exited with status 1 before it called serve"));
@@ -127,7 +127,7 @@ TEST_P(Processes, ThatCannotStartAreNamedWithTheCause) {
 
 TEST_P(Processes, NeedAnInstalledWardenWhereNoneRunsFromMemory) {
   denying({SCMP_SYS(memfd_create)}, [&] {
-    EXPECT_THAT([&] { pool_of(1); }, throws(Errc::spawn_failed, "give ProcessOptions::warden a path"));
+    EXPECT_THAT([&] { pool_of(1); }, throws(Errc::spawn_failed, "give ProcessPoolOptions::warden a path"));
     EXPECT_EQ(pool_of(1, {.warden = ANEAR_WARDEN}).submit("echo", "x")->get(), "x");
   });
 }
@@ -179,7 +179,7 @@ TEST_P(Processes, InheritNoneOfTheHostsSockets) {
 TEST_P(Processes, EndWithTheirPoolEvenFromInsideATask) {
   for (const bool from_a_task : {false, true}) {
     std::optional<ProcessPool> pool(std::in_place, runtime,
-                                    ProcessOptions{.command = {ANEAR_REMOTE_HELPER, "worker"}, .processes = 1});
+                                    ProcessPoolOptions{.command = {ANEAR_REMOTE_HELPER, "worker"}, .processes = 1});
     Future<std::string> running = pool->submit("hang", note.string()).value();
     Future<std::string> queued = pool->submit("echo", "").value();
     const pid_t worker = await_hanging(note).first;

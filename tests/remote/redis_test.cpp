@@ -72,7 +72,7 @@ TEST_F(Redis, CarriesResultsAndFailuresAndLeavesNothing) {
 }
 
 TEST_F(Redis, BoundsTheQueueAndServesHigherPrioritiesFirst) {
-  RedisProducer producer(runtime, redis.queue(), {.max_depth = 4});
+  RedisProducer producer(runtime, redis.queue(), {.max_unfinished = 4});
   std::vector<Future<std::string>> jobs;
   for (const auto& [name, priority] :
        {std::pair{"d", Priority::low}, {"b", Priority::normal}, {"c", Priority::normal}}) {
@@ -395,7 +395,7 @@ TEST_F(DurableRedis, EndsEveryJobThoughAServerIsKilledAndItIsRestarted) {
   const int total = rounds(100'000);
   std::vector<std::unique_ptr<Child>> servers(3);
   std::ranges::generate(servers, [&] { return start_server(); });
-  RedisProducer producer(runtime, redis.queue(), {.max_depth = 2000});
+  RedisProducer producer(runtime, redis.queue(), {.max_unfinished = 2000});
   std::vector<Future<std::string>> jobs;
   for (int job = 0; job < total; ++job) {
     if (job == total / 3) kill(servers[0]->id(), SIGSTOP);  // so that it holds jobs

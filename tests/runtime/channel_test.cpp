@@ -89,7 +89,9 @@ TEST_F(Waiters, AChannelIsBoundedAndIsEmptiedAfterItsClosing) {
     return value.has_value();
   };
   receive();
+  EXPECT_FALSE(channel.is_closed());
   channel.close();
+  EXPECT_TRUE(channel.is_closed());
   EXPECT_TRUE(senders[1].get());
   EXPECT_EQ(senders[2].get().error(), Errc::channel_closed);
   while (receive()) {

@@ -127,9 +127,11 @@ TEST_F(SimulatedCoroutine, SleepsOnTheRuntimesClock) {
     co_await sleep_until(TimePoint(3h));
     co_await sleep_for(-1h);
     stamp()();
+    co_await sleep_until(TimePoint(3h) + 0.5h);
+    stamp()();
   };
   runtime.run(body);
-  EXPECT_THAT(stamps, ElementsAre(1h, 3h));
+  EXPECT_THAT(stamps, ElementsAre(1h, 3h, 210min));
 }
 
 TEST_F(SimulatedCoroutine, EndsByItsDeadlineOrItsTimeout) {
@@ -382,11 +384,13 @@ template <typename F>
 constexpr std::array uses_of{LoopsOverIndexes<F>, LoopsOverMorsels<F>, ReducesIndexes<F>,
                              ReducesMorsels<F>,   OpensAScope<F>,      ObservesAFuture<F>};
 
+static_assert(!ReducesIndexes<Returning<void>> && !ReducesMorsels<Returning<void>>);
+
 TEST(ACoroutineThatWouldNeverRun, DoesNotCompile) {
   EXPECT_THAT(uses_of<Returning<int>>, testing::Each(true));
   EXPECT_THAT(uses_of<Returning<Task<>>>, testing::Each(false));
   EXPECT_THAT(uses_of<Returning<Task<int>&>>, testing::Each(false));
-  EXPECT_THAT((uses_of<Returning<All<void, int>>>), testing::Each(false));
+  EXPECT_THAT((uses_of<Returning<detail::All<void, int>>>), testing::Each(false));
 
   struct LazyForOneIndex {
     Task<> operator()(int /*index*/) const { co_return; }

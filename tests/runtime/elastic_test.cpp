@@ -147,7 +147,7 @@ TEST(Elastic, WhenTheKernelGivesNoThreadItCarriesOnAndBlockingTasksFail) {
                    }});
   runtime
       .group({.idle_ttl = 1ms,
-              .on_expire =
+              .on_idle_close =
                   [&](const GroupStats&) { deny({SCMP_SYS(clone), SCMP_SYS(clone3)}, EAGAIN), denied.count_down(); }})
       .value();
   denied.wait();

@@ -385,7 +385,7 @@ TEST(Group, ExpiresOnTheSupervisorWithNoHelp) {
   Latch expired;
   Runtime runtime({.workers = 1});
   const Group group =
-      runtime.group({.idle_ttl = 2ms, .on_expire = [&](const GroupStats&) { expired.count_down(); }}).value();
+      runtime.group({.idle_ttl = 2ms, .on_idle_close = [&](const GroupStats&) { expired.count_down(); }}).value();
   expired.wait();
   EXPECT_EQ(group.stats().error(), Errc::group_closed);
 }
@@ -438,13 +438,13 @@ TEST_F(GroupAccounts, ASpentCpuBudgetStopsARunningLoop) {
 
 TEST_F(GroupAccounts, TheTimeToLiveCountsFromTheLastTask) {
   Log<TimePoint> expired;
-  const auto on_expire = [&](const GroupStats& last) {
+  const auto on_idle_close = [&](const GroupStats& last) {
     EXPECT_EQ(std::tuple(last.name, last.cpu_time), std::tuple("session", 25ms));
     expired.add(clock->now());
     throw std::range_error("goes to on_error");
   };
-  const Group session = runtime.group({.name = "session", .idle_ttl = 10ms, .on_expire = on_expire}).value();
-  EXPECT_TRUE(runtime.group({.idle_ttl = 10ms, .on_expire = on_expire})->close());
+  const Group session = runtime.group({.name = "session", .idle_ttl = 10ms, .on_idle_close = on_idle_close}).value();
+  EXPECT_TRUE(runtime.group({.idle_ttl = 10ms, .on_idle_close = on_idle_close})->close());
   runtime.run_for(9ms);
   runtime.run(work(25ms), {.group = session});
   runtime.run_for(9ms);

@@ -23,6 +23,12 @@ TEST(Errc, KeepsItsNumbersAndSaysThem) {
   EXPECT_STREQ(error_category().name(), "anear");
 }
 
+TEST(Errc, ATimeoutAndACancellationEqualTheStandardConditions) {
+  EXPECT_EQ(std::error_code(Errc::timed_out), std::errc::timed_out);
+  EXPECT_EQ(std::error_code(Errc::cancelled), std::errc::operation_canceled);
+  EXPECT_NE(std::error_code(Errc::deadline_expired), std::errc::timed_out);
+}
+
 TEST(Result, ReadingAnAbsentValueThrowsItsCode) {
   Result<std::string> absent = Errc::shed;
   EXPECT_FALSE(absent);

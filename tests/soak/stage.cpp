@@ -31,7 +31,7 @@ Stage::Stage(Site& where, std::size_t most_tasks)
     : site(where), ledger(most_tasks), file(io::File::adopt(memfd_create("soak", MFD_CLOEXEC))) {
   std::iota(array.begin(), array.end(), 0);
   const auto bytes = std::as_bytes(std::span(array));
-  require(std::cmp_equal(write(file.native_handle(), bytes.data(), bytes.size()), bytes.size()), "no file was written");
+  require(std::cmp_equal(write(file.descriptor(), bytes.data(), bytes.size()), bytes.size()), "no file was written");
 }
 
 Tenant* Stage::some_tenant(Dice& dice) {

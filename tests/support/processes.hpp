@@ -11,8 +11,8 @@
 namespace anear::test {
 
 using remote::JobFailed;
-using remote::ProcessOptions;
 using remote::ProcessPool;
+using remote::ProcessPoolOptions;
 
 inline auto fails_with(const std::string& text, int signal = 0) {
   return testing::Throws<JobFailed>(testing::AllOf(testing::Property(&JobFailed::what, HasSubstr(text)),
@@ -63,7 +63,7 @@ class Processes : public testing::TestWithParam<IoBackend> {
     expect_balanced(runtime);
   }
 
-  ProcessPool pool_of(std::size_t processes, ProcessOptions options = {}) {
+  ProcessPool pool_of(std::size_t processes, ProcessPoolOptions options = {}) {
     if (options.command.empty()) options.command = {ANEAR_REMOTE_HELPER, "worker", broken.string()};
     options.processes = processes;
     return {runtime, std::move(options)};

@@ -52,8 +52,8 @@ anear::Options runtime_options(const Settings& settings) {
   return {.workers = settings.workers,
           .queue_depth = settings.queue_depth + coroutines,
           .shed_depth = (settings.queue_depth * 3 + 3) / 4,
-          .critical_reserve = coroutines,
           .max_suspended = coroutines,
+          .critical_reserve = coroutines,
           .read_environment = true};
 }
 

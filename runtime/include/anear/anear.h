@@ -3,7 +3,8 @@
 // Every function is thread-safe, but nothing may use a handle while it is destroyed or released. Those that return an
 // int give ANEAR_OK, one of the codes below, or an errno such as ENOMEM. A null or bad argument gives
 // ANEAR_INVALID_OPTION. No exception leaves them. 7100 to 7199 are anear's, and later releases may use more of
-// them. Times are in nanoseconds. In the child of a fork, inherited handles give ANEAR_FORKED, and can be destroyed.
+// them. Times are in nanoseconds. In the child of a fork, an inherited runtime, and a wait for an unfinished
+// task of it, give ANEAR_FORKED. Every inherited handle can be destroyed.
 //
 // Each struct that may grow starts with its size. Set that, and leave zero in every member for its default:
 //
@@ -63,12 +64,12 @@ enum {
 };
 /// For `anear_options.flags`.
 enum {
-  ANEAR_NO_THREADS = 1,  ///< tasks run inside `anear_run_one`, `anear_run_until_idle` and every wait
-  ANEAR_SPIN = 2,        ///< idle workers never sleep
-  ANEAR_SMT = 4,
-  ANEAR_STRICT = 8,
-  ANEAR_PREALLOCATE = 16,
-  ANEAR_READ_ENVIRONMENT = 32
+  ANEAR_RUNTIME_NO_THREADS = 1,  ///< tasks run inside `anear_run_one`, `anear_run_until_idle` and every wait
+  ANEAR_RUNTIME_SPIN = 2,        ///< idle workers never sleep
+  ANEAR_RUNTIME_SMT = 4,
+  ANEAR_RUNTIME_STRICT = 8,
+  ANEAR_RUNTIME_PREALLOCATE = 16,
+  ANEAR_RUNTIME_READ_ENVIRONMENT = 32
 };
 
 /// It is valid during the call.
@@ -118,7 +119,7 @@ int anear_last_error(anear_runtime* runtime, char* text, size_t text_size);
 /// text is empty.
 int anear_losses(anear_runtime* runtime, char* text, size_t text_size);
 
-// These three are for ANEAR_NO_THREADS.
+// These three are for ANEAR_RUNTIME_NO_THREADS.
 
 /// Gives ANEAR_STEAL_TIMEOUT if there is no task.
 int anear_run_one(anear_runtime* runtime, int64_t timeout_ns);
@@ -138,10 +139,10 @@ typedef int (*anear_function)(void* argument);
 
 enum { ANEAR_PRIORITY_LOW = -1, ANEAR_PRIORITY_NORMAL, ANEAR_PRIORITY_HIGH, ANEAR_PRIORITY_CRITICAL };
 enum { ANEAR_PLACE_SUBMITTER, ANEAR_PLACE_PREFER_NODE, ANEAR_PLACE_ONLY_NODE, ANEAR_PLACE_NEAR };
-/// For `anear_task_options.flags`.
+/// For `anear_task_options.flags`. They share no bit with the runtime's, so a mix-up is an error.
 enum {
-  ANEAR_RUN_IF_LATE = 1,  ///< the deadline only orders
-  ANEAR_BLOCKING = 2      ///< it runs off the workers, and may sleep
+  ANEAR_TASK_RUN_IF_LATE = 1 << 16,  ///< the deadline only orders
+  ANEAR_TASK_BLOCKING = 1 << 17      ///< it runs off the workers, and may sleep
 };
 
 /// The members mean what those of `anear::TaskOptions` do.
@@ -223,7 +224,7 @@ int anear_completions_take(anear_completions* completions, anear_completion* ent
 
 // Statistics
 
-enum { ANEAR_HEALTHY, ANEAR_SATURATED, ANEAR_STALLED, ANEAR_DRAINING };
+enum { ANEAR_HEALTH_HEALTHY, ANEAR_HEALTH_SATURATED, ANEAR_HEALTH_STALLED, ANEAR_HEALTH_DRAINING };
 
 /// The members mean what those of `anear::Stats` do.
 typedef struct anear_stats {

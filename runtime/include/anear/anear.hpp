@@ -1,4 +1,4 @@
-// anear: a NUMA-aware task runtime. This header brings in the whole public interface.
+// anear: a NUMA-aware task runtime. This header brings in all of it but `remote/` and the optional targets.
 //
 // A type that says nothing of threads or owners is a plain value, as options, statistics, times and addresses are:
 // it owns what it holds, its copies are independent, and any number of threads may read one that none is changing.

@@ -43,7 +43,7 @@ class Channel {
     return put(value, wakes) ? Result<void>() : Errc::queue_full;
   }
 
-  /// For any thread.
+  /// For any thread. If it gives none after `is_closed` was true, none will ever come.
   std::optional<T> try_receive() noexcept {
     detail::Wakes wakes;
     const std::lock_guard lock(mutex_);
@@ -57,6 +57,11 @@ class Channel {
     is_closed_ = true;
     while (auto* sender = senders_.take<Waiter>()) wakes.add(*sender);
     while (auto* receiver = receivers_.take<Waiter>()) wakes.add(*receiver);
+  }
+
+  [[nodiscard]] bool is_closed() const noexcept {
+    const std::lock_guard lock(mutex_);
+    return is_closed_;
   }
 
  private:
@@ -138,7 +143,7 @@ class Channel {
   }
   // NOLINTEND(bugprone-unchecked-optional-access)
 
-  detail::Mutex mutex_;
+  mutable detail::Mutex mutex_;
   std::vector<std::optional<T>> slots_;
   std::size_t first_ = 0;
   std::size_t size_ = 0;

@@ -62,12 +62,14 @@ class [[nodiscard]] Task {
 template <typename A>
 concept Awaitable = detail::HasAwaiter<A>;
 
-template <Awaitable A>
-using AwaitedValue = detail::Await<std::remove_cvref_t<A>>::Value;
-
 /// On the runtime's clock. It stands still in a pause, and carries on while a shutdown drains.
 ANEAR_API Task<> sleep_for(Duration span);
 ANEAR_API Task<> sleep_until(TimePoint time);
+template <typename Unit>
+  requires(!std::same_as<Unit, TimePoint::duration>)
+Task<> sleep_until(std::chrono::time_point<std::chrono::steady_clock, Unit> time) {
+  return sleep_until(TimePoint(Duration(time.time_since_epoch()).nanoseconds()));
+}
 /// False if `stop` has cut it short.
 ANEAR_API Task<bool> sleep_for(Duration span, std::stop_token stop);
 
@@ -75,6 +77,9 @@ ANEAR_API Task<bool> sleep_for(Duration span, std::stop_token stop);
 ANEAR_API Task<> yield();
 
 namespace detail {
+
+template <Awaitable A>
+using AwaitedValue = Await<std::remove_cvref_t<A>>::Value;
 
 [[noreturn]] ANEAR_API void throw_spent_task();
 

@@ -13,14 +13,18 @@
 
 namespace anear {
 
+namespace detail {
+
 /// A callable that takes nothing and returns nothing.
 template <typename F>
 concept Child = std::invocable<F&> && std::is_void_v<std::invoke_result_t<F&>>;
 
+}  // namespace detail
+
 /// Runs each callable once, possibly in parallel, and returns when all have ended. Nothing is allocated, and only a
 /// small temporary lambda is ever copied, bit by bit. If any throws, the others still run, and the exception of the
 /// leftmost one is rethrown.
-template <Child First, Child... Rest>
+template <detail::Child First, detail::Child... Rest>
 // NOLINTNEXTLINE(*-missing-std-forward): the callables are borrowed
 [[gnu::always_inline]] inline void join(First&& first, Rest&&... rest) {
   [[maybe_unused]] auto& context = detail::context_for("join");
@@ -49,7 +53,7 @@ class Scope {
 
   /// The callable is moved or copied. What it refers to must outlive the `scope` call, as the body's locals do not.
   template <typename F>
-    requires Child<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>
+    requires detail::Child<std::decay_t<F>> && std::constructible_from<std::decay_t<F>, F>
   void spawn(F&& child) {
     using Stored = std::decay_t<F>;
     detail::ScopeJob& job = detail::allocate_child(state_);

@@ -19,12 +19,13 @@ struct FutureAccess;
 
 /// Move-only. It may outlive the runtime, and its destructor detaches and never blocks. The const members may be called
 /// from several threads at once; the others need the future to themselves. On a future that is not `valid()`, all of
-/// them give `invalid_option`.
+/// them fail with `invalid_option`.
 ///
 /// A wait on a worker runs the task in place if it is still queued and may run there, and otherwise blocks the worker.
 /// `co_await` is as `get`, and blocks nothing. If it throws `Stopped` for the awaiting task, the future is as it was.
-/// Under `Execution::caller` a wait drives the runtime. A wait that could never end gives `would_deadlock`, and so
-/// does a worker's wait for a condition or a promise that has kept queued work from starting for a second.
+/// Under `Execution::caller` a wait drives the runtime. A wait that could never end fails with `would_deadlock`, and
+/// so does a worker's wait for a condition or a promise that has kept queued work from starting for a second, or for
+/// `stall_after` if that is less.
 template <TaskValue T>
 class Future {
  public:
@@ -53,9 +54,8 @@ class Future {
   /// As `get`, with an error code in place of each exception.
   Result<T> result() {
     if (!valid() || taken_) return Result<T>::failure(Errc::invalid_option);
-    if (detail::wait_for_task(*task_, Duration::forever()) != detail::Waited::ended) {
-      return Result<T>::failure(Errc::would_deadlock);
-    }
+    const detail::Waited waited = detail::wait_for_task(*task_, Duration::forever());
+    if (waited != detail::Waited::ended) return Result<T>::failure(detail::failure_of(waited));
     if (!take().good()) return Result<T>::failure(task_->ending.code());
     if constexpr (std::is_void_v<T>) {
       return {};
@@ -68,9 +68,7 @@ class Future {
 
   /// Whether the task has ended. A timeout of zero only looks; any other may run the task in place, to its end.
   bool wait_for(Duration timeout) const {  // NOLINT(modernize-use-nodiscard): the wait alone is of use
-    const detail::Waited waited = detail::wait_for_task(task(), timeout);
-    if (waited == detail::Waited::would_deadlock) detail::throw_would_deadlock();
-    return waited == detail::Waited::ended;
+    return detail::throw_if_failed(detail::wait_for_task(task(), timeout));
   }
 
   /// A queued or waiting task ends here and now, as `cancelled`. A running one and its children are asked to stop. It
@@ -79,6 +77,7 @@ class Future {
 
   [[nodiscard]] TaskState state() const { return detail::state_of(task()); }
 
+  /// Zero for the future of a promise or of a Redis job.
   [[nodiscard]] TaskId id() const { return task().id; }
 
   /// Calls `observer(code)` exactly once, with an empty code if the task completed. It runs on the thread that ends the

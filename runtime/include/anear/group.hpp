@@ -45,7 +45,7 @@ struct GroupOptions {
   /// It closes itself when it has had no task for this long.
   Duration idle_ttl = Duration::forever();
   /// Called after `idle_ttl` has closed it, on the supervisor's thread. It must not block.
-  std::function<void(const GroupStats&)> on_expire{};
+  std::function<void(const GroupStats&)> on_idle_close{};
   /// Refuses tasks with `circuit_open` after a run of failures.
   std::optional<BreakerOptions> breaker{};
 };

@@ -20,23 +20,37 @@ struct LoopOptions {
   bool yields = false;
 };
 
+namespace detail {
+
 template <typename T>
 concept LoopIndex = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(std::uint64_t);
 
 /// Takes one index, or else the first and the end of a chunk. It is no coroutine: `when_all` runs those.
 template <typename F, typename Index>
-concept RangeBody = detail::ReturnsNoCoroutine<F&, Index> ||
-                    (!std::invocable<F&, Index> && detail::ReturnsNoCoroutine<F&, Index, Index>);
+concept RangeBody =
+    ReturnsNoCoroutine<F&, Index> || (!std::invocable<F&, Index> && ReturnsNoCoroutine<F&, Index, Index>);
 
 template <typename F, typename T>
 concept Combiner = std::copy_constructible<T> && std::movable<T> && std::is_invocable_r_v<T, F&, T, T>;
 
-namespace detail {
+/// Whether `Combine` can add what `Map` returns to a `T`.
+template <typename Combine, typename T, typename Map, typename... Arguments>
+concept Absorbs = std::is_invocable_r_v<T, Combine&, T, std::invoke_result_t<Map&, Arguments...>>;
+
+template <typename Combine, typename T, typename Map, typename Index>
+concept AbsorbsRange =
+    Absorbs<Combine, T, Map, Index> || (!std::invocable<Map&, Index> && Absorbs<Combine, T, Map, Index, Index>);
 
 template <typename T>
 std::span<T> morsel_of(NodeArray<T>& array);
 template <typename T>
 std::span<const T> morsel_of(const NodeArray<T>& array);
+
+template <typename Array>
+concept AnyNodeArray = requires(Array& array) { detail::morsel_of(array); };
+
+template <AnyNodeArray Array>
+using Morsel = decltype(detail::morsel_of(std::declval<Array&>()));
 
 inline LoopPlan plan_loop(std::uint64_t count, bool takes_chunks, const LoopOptions& options, Stripes stripes = {}) {
   return {count, takes_chunks, stripes, options.grain, options.yields};
@@ -54,15 +68,11 @@ void visit(Indexes<Index> indexes, Chunk chunk, Body& body, Use use) {
 
 }  // namespace detail
 
-/// A span of a `NodeArray`'s elements that are all on one node.
-template <typename Array>
-using Morsel = decltype(detail::morsel_of(std::declval<Array&>()));
-
 // NOLINTBEGIN(*-missing-std-forward): the callables are borrowed
 
 /// Calls `body(index)` for each index from `first` up to but not including `last`, or `body(begin, end)` for chunks
 /// that cover them. Indexes have the common type of the two. A reversed range is empty.
-template <LoopIndex First, LoopIndex Last, RangeBody<std::common_type_t<First, Last>> Body>
+template <detail::LoopIndex First, detail::LoopIndex Last, detail::RangeBody<std::common_type_t<First, Last>> Body>
 void parallel_for(First first, Last last, Body&& body, const LoopOptions& options = {}) {
   using Index = std::common_type_t<First, Last>;
   const detail::Indexes<Index> indexes(first, last);
@@ -75,8 +85,9 @@ void parallel_for(First first, Last last, Body&& body, const LoopOptions& option
 
 /// Combines `map(index)`, or `map(begin, end)`, in index order. `combine` must be associative, and need not commute.
 /// `identity` gives the result's type, and must leave a value unchanged, as it may be combined in many times.
-template <LoopIndex First, LoopIndex Last, typename T, RangeBody<std::common_type_t<First, Last>> Map,
-          Combiner<T> Combine>
+template <detail::LoopIndex First, detail::LoopIndex Last, typename T,
+          detail::RangeBody<std::common_type_t<First, Last>> Map, detail::Combiner<T> Combine>
+  requires detail::AbsorbsRange<Combine, T, Map, std::common_type_t<First, Last>>
 [[nodiscard]] T parallel_reduce(First first, Last last, T identity, Map&& map, Combine&& combine,
                                 const LoopOptions& options = {}) {
   using Index = std::common_type_t<First, Last>;
@@ -89,21 +100,23 @@ template <LoopIndex First, LoopIndex Last, typename T, RangeBody<std::common_typ
       .over(detail::plan_loop(indexes.count(), !std::invocable<Map&, Index>, options));
 }
 
-/// Calls `body(morsel)` for morsels that cover the array. A node's workers take its morsels first, and then help
-/// others.
-template <typename Array, detail::ReturnsNoCoroutine<Morsel<Array>> Body>
+/// Calls `body(morsel)` for morsels that cover a `NodeArray`: each a `std::span` of elements that are all on one node.
+/// A node's workers take its morsels first, and then help others.
+template <detail::AnyNodeArray Array, detail::ReturnsNoCoroutine<detail::Morsel<Array>> Body>
 void parallel_for(Array& array, Body&& body, const LoopOptions& options = {}) {
-  const auto run = [all = Morsel<Array>(array), &body](detail::Chunk chunk) {
+  const auto run = [all = detail::Morsel<Array>(array), &body](detail::Chunk chunk) {
     static_cast<void>(std::invoke(body, all.subspan(chunk.begin, chunk.size())));
   };
   detail::for_each_chunk(detail::plan_loop(array.size(), true, options, detail::ArrayAccess::stripes(array)), run);
 }
 
 /// Combines `map(morsel)` in index order.
-template <typename Array, typename T, detail::ReturnsNoCoroutine<Morsel<Array>> Map, Combiner<T> Combine>
+template <detail::AnyNodeArray Array, typename T, detail::ReturnsNoCoroutine<detail::Morsel<Array>> Map,
+          detail::Combiner<T> Combine>
+  requires detail::Absorbs<Combine, T, Map, detail::Morsel<Array>>
 [[nodiscard]] T parallel_reduce(Array& array, T identity, Map&& map, Combine&& combine,
                                 const LoopOptions& options = {}) {
-  const auto extend = [all = Morsel<Array>(array), &map, &combine](T& total, detail::Chunk chunk) {
+  const auto extend = [all = detail::Morsel<Array>(array), &map, &combine](T& total, detail::Chunk chunk) {
     detail::absorb(total, combine, std::invoke(map, all.subspan(chunk.begin, chunk.size())));
   };
   return detail::Reduction(identity, extend, combine)

@@ -69,13 +69,13 @@ struct ArrayAccess {
   static Stripes stripes(const auto& array) noexcept { return array.pages_.stripes(); }
 };
 
-}  // namespace detail
-
 template <typename T>
 concept ArrayElement = std::default_initializable<T> && std::same_as<T, std::remove_cv_t<T>> && !std::is_array_v<T>;
 
+}  // namespace detail
+
 /// Move-only, of a fixed size, and as thread-safe as a plain array. It may outlive its runtime.
-template <ArrayElement T>
+template <detail::ArrayElement T>
 class NodeArray {
  public:
   using value_type = T;

@@ -9,13 +9,19 @@
 
 namespace anear {
 
+namespace detail {
+class Ledger;
+class NodeHeap;
+}  // namespace detail
+
 enum class Pages : std::uint8_t {
   normal,  ///< as the kernel is set up
   huge,    ///< transparent huge pages, unless the kernel has them switched off or none free
 };
 
-/// Comes from `Runtime::memory` or `this_task::memory`. Any thread may allocate and free. A block may outlive the
-/// runtime, but then freeing it is all that is allowed. When memory runs out, `allocate` throws `std::bad_alloc`.
+/// Comes from `Runtime::memory` or `this_task::memory`. The runtime owns it, and every member is thread-safe. A block
+/// may outlive the runtime, but then freeing it is all that is allowed. When memory runs out, `allocate` throws
+/// `std::bad_alloc`.
 class ANEAR_API NodeMemory : public std::pmr::memory_resource {
  public:
   NodeMemory(const NodeMemory&) = delete;
@@ -32,7 +38,10 @@ class ANEAR_API NodeMemory : public std::pmr::memory_resource {
   /// Gives free pages back to the kernel now. The runtime does so itself after `Options::trim_after`.
   virtual void trim() = 0;
 
- protected:
+ private:
+  friend detail::Ledger;
+  friend detail::NodeHeap;
+
   NodeMemory() = default;
   ~NodeMemory() override = default;
 };

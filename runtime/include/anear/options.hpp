@@ -31,6 +31,7 @@ enum class Idle : std::uint8_t {
 /// The kernel's scheduling policies. `inherit` keeps that of the thread that constructs the runtime.
 enum class ThreadPolicy : std::uint8_t { inherit, normal, batch, idle, fifo, round_robin };
 
+/// Several threads may call a hook at once.
 struct ThreadOptions {
   /// Workers are named `name-index`, which must fit the kernel's 15 bytes.
   std::string name = "anear";
@@ -77,6 +78,7 @@ struct Stall {
   bool holds_up_shutdown = false;
 };
 
+/// The runtime keeps its own copy of each callback, and several threads may call one at once.
 struct Options {
   /// 1 to 4,096. The default is one for each core inside `cpus` and the CPU quota.
   std::optional<std::size_t> workers{};
@@ -94,6 +96,8 @@ struct Options {
   std::size_t queue_depth = 65'536;
   /// `Priority::low` is refused from this depth on. The default is three quarters of `queue_depth`, rounded up.
   std::optional<std::size_t> shed_depth{};
+  /// The bound on tasks that are coroutines, from their queueing to their end.
+  std::size_t max_suspended = std::size_t{1} << 20;
   /// An elastic pool grows when work has waited this long with no idle worker: from 1 ms to 1 h.
   Duration grow_after = std::chrono::milliseconds(25);
   /// An extra worker or a blocking thread leaves when it has been idle this long: from 1 ms to forever.
@@ -134,8 +138,6 @@ struct Options {
   Duration tick{};
   /// The bound on timers and on periodic, conditional, dependent and retrying tasks that have not ended.
   std::size_t max_deferred = std::size_t{1} << 22;
-  /// The bound on tasks that are coroutines, from their queueing to their end.
-  std::size_t max_suspended = std::size_t{1} << 20;
   IoOptions io{};
   /// Called on the thread where each event happens, under no lock, and must not block. What it throws goes to
   /// `on_error`.

@@ -150,7 +150,7 @@ class ANEAR_API Runtime {
   detail::ValueOf<F> run(F&& callable, const TaskOptions& options = {}) {  // NOLINT(*-missing-std-forward): borrowed
     using Borrowed = std::reference_wrapper<std::remove_reference_t<F>>;
     auto future = queue_with_future<detail::Delivery::borrowed>(Borrowed(callable), options).value();
-    if (detail::outlast_task(*future.task_) == detail::Waited::would_deadlock) detail::throw_would_deadlock();
+    detail::throw_if_failed(detail::outlast_task(*future.task_));
     return future.get();
   }
 

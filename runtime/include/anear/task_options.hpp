@@ -72,7 +72,8 @@ struct TaskOptions {
   std::optional<Duration> cost{};
   Place place{};
   GroupId group{};
-  /// A label of up to 127 bytes, for cost estimates and error reports. It is copied.
+  /// A label of up to 127 bytes, for cost estimates and error reports. It is a view, whose text the call that
+  /// gets these options copies.
   std::string_view name{};
   /// How long to wait while the queue is full, before `timed_out`. A worker never waits, and gets `queue_full`.
   Duration wait_for_room{};

@@ -46,26 +46,22 @@ Task<AwaitedValue<A>> as_task(A&& awaitable) {
   }
 }
 
-}  // namespace detail
-
-/// What `when_all` gives. It owns its parts, is used as a `Task` is, and converts to one, but has no frame of its own.
+/// What `when_all` gives. It has no frame of its own.
 template <TaskValue First, TaskValue... Rest>
 class [[nodiscard]] All {
  public:
   using Value = std::conditional_t<(std::is_void_v<First> && ... && std::is_void_v<Rest>), void,
-                                   std::tuple<detail::Filled<First>, detail::Filled<Rest>...>>;
+                                   std::tuple<Filled<First>, Filled<Rest>...>>;
 
   explicit All(Task<First>&& first, Task<Rest>&&... rest) noexcept : tasks_(std::move(first), std::move(rest)...) {}
 
-  operator Task<Value>() && { return detail::await_held<All>(std::move(*this)); }
+  operator Task<Value>() && { return await_held<All>(std::move(*this)); }
 
  private:
-  friend detail::Await<All>;
+  friend Await<All>;
 
   std::tuple<Task<First>, Task<Rest>...> tasks_;
 };
-
-namespace detail {
 
 template <typename First, typename... Rest>
 inline constexpr bool is_coroutine<All<First, Rest...>> = true;
@@ -299,10 +295,11 @@ Task<T> shielded(Task<T> task) {
 
 /// Runs them at once, and in parallel where workers are free. Gives a tuple, with `std::monostate` for each that has no
 /// value, or nothing if none has one. If any throws, the others still run, and the leftmost exception is rethrown.
+/// What it returns owns its parts, is used as a `Task` is, and converts to one.
 template <Awaitable First, Awaitable... Rest>
-All<AwaitedValue<First>, AwaitedValue<Rest>...> when_all(First&& first, Rest&&... rest) {
-  return All<AwaitedValue<First>, AwaitedValue<Rest>...>(detail::as_task(std::forward<First>(first)),
-                                                         detail::as_task(std::forward<Rest>(rest))...);
+detail::All<detail::AwaitedValue<First>, detail::AwaitedValue<Rest>...> when_all(First&& first, Rest&&... rest) {
+  return detail::All<detail::AwaitedValue<First>, detail::AwaitedValue<Rest>...>(
+      detail::as_task(std::forward<First>(first)), detail::as_task(std::forward<Rest>(rest))...);
 }
 
 /// The same for a range. Gives a vector in its order, or nothing.
@@ -314,7 +311,7 @@ Task<detail::ValuesOf<detail::ElementValue<Range>>> when_all(Range&& range) {
 /// Gives the value of the first to end, at its index, or rethrows its exception. The others are asked to stop. What
 /// they return all the same is dropped, and what they throw, but for `Stopped`, goes to `Options::on_error`.
 template <Awaitable First, Awaitable... Rest>
-Task<std::variant<detail::Filled<AwaitedValue<First>>, detail::Filled<AwaitedValue<Rest>>...>> when_any(
+Task<std::variant<detail::Filled<detail::AwaitedValue<First>>, detail::Filled<detail::AwaitedValue<Rest>>...>> when_any(
     First&& first, Rest&&... rest) {
   return detail::any_of(std::index_sequence_for<First, Rest...>(), detail::as_task(std::forward<First>(first)),
                         detail::as_task(std::forward<Rest>(rest))...);
@@ -331,13 +328,13 @@ Task<std::pair<std::size_t, detail::Filled<detail::ElementValue<Range>>>> when_a
 /// Asks it to stop after `limit`, and gives `timed_out` if it does. If it returns all the same, that is the result. A
 /// value that is a `Result` is not wrapped in another.
 template <Awaitable A>
-Task<typename detail::ResultFor<AwaitedValue<A>>::Type> with_timeout(Duration limit, A&& awaitable) {
+Task<typename detail::ResultFor<detail::AwaitedValue<A>>::Type> with_timeout(Duration limit, A&& awaitable) {
   return detail::limited(limit, detail::as_task(std::forward<A>(awaitable)));
 }
 
 /// Keeps every request to stop from it, as a commit or a rollback needs. The next await after it hears the request.
 template <Awaitable A>
-Task<AwaitedValue<A>> shield(A&& awaitable) {
+Task<detail::AwaitedValue<A>> shield(A&& awaitable) {
   return detail::shielded(detail::as_task(std::forward<A>(awaitable)));
 }
 

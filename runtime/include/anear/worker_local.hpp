@@ -87,7 +87,7 @@ class WorkerLocal {
     return (found.entry != nullptr ? static_cast<Entry&>(*found.entry) : build(found)).value;
   }
 
-  /// Over the values that have been built, in the order of the workers.
+  /// Over the values that have been built, in the order of the workers. Valid until the next `local` or `clear`.
   [[nodiscard]] iterator begin() noexcept { return iterator(lists_.lists); }
   [[nodiscard]] const_iterator begin() const noexcept { return const_iterator(lists_.lists); }
   [[nodiscard]] iterator end() noexcept { return {}; }

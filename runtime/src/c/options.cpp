@@ -39,9 +39,10 @@ Struct read_struct(const Struct* given, std::size_t least, const char* type) {
   return own;
 }
 
-void check_flags(std::uint64_t flags, std::uint64_t highest) {
-  if (flags >= 2 * highest)
-    fail(Errc::invalid_option, "flags has a bit that anear " ANEAR_VERSION " lacks: use its names");
+void check_flags(std::uint64_t flags, std::uint64_t lowest, std::uint64_t highest, const char* prefix) {
+  if ((flags & ~(2 * highest - lowest)) == 0) return;
+  fail(Errc::invalid_option,
+       std::string("flags has a bit that anear " ANEAR_VERSION " lacks here: use the names ") + prefix);
 }
 
 template <typename Enum>
@@ -88,7 +89,7 @@ void write_sized(anear_stats stats, anear_stats* out) {
 
 Options to_options(const anear_options* given) {
   const anear_options own = read_struct(given, least_options, "anear_options");
-  check_flags(own.flags, ANEAR_READ_ENVIRONMENT);
+  check_flags(own.flags, ANEAR_RUNTIME_NO_THREADS, ANEAR_RUNTIME_READ_ENVIRONMENT, "ANEAR_RUNTIME_*");
   const auto has = [&](std::uint64_t flag) { return (own.flags & flag) != 0; };
   const auto unless_zero = [](std::size_t value) { return value != 0 ? std::optional(value) : std::nullopt; };
   Options options{.workers = unless_zero(own.workers),
@@ -99,13 +100,13 @@ Options to_options(const anear_options* given) {
                   .order = to_enum("order", own.order, Order::rate_monotonic),
                   .shed_depth = unless_zero(own.shed_depth),
                   .threads = {.stack_size = unless_zero(own.stack_size)},
-                  .execution = has(ANEAR_NO_THREADS) ? Execution::caller : Execution::threads,
-                  .smt = has(ANEAR_SMT),
-                  .idle = has(ANEAR_SPIN) ? Idle::spin : Idle::park,
-                  .strict = has(ANEAR_STRICT),
+                  .execution = has(ANEAR_RUNTIME_NO_THREADS) ? Execution::caller : Execution::threads,
+                  .smt = has(ANEAR_RUNTIME_SMT),
+                  .idle = has(ANEAR_RUNTIME_SPIN) ? Idle::spin : Idle::park,
+                  .strict = has(ANEAR_RUNTIME_STRICT),
                   .critical_reserve = own.critical_reserve,
-                  .preallocate = has(ANEAR_PREALLOCATE),
-                  .read_environment = has(ANEAR_READ_ENVIRONMENT)};
+                  .preallocate = has(ANEAR_RUNTIME_PREALLOCATE),
+                  .read_environment = has(ANEAR_RUNTIME_READ_ENVIRONMENT)};
   if (own.queue_depth != 0) options.queue_depth = own.queue_depth;
   if (own.stall_after_ns != 0) options.stall_after = Nanos(own.stall_after_ns);
   if (own.thread_name != nullptr) options.threads.name = own.thread_name;
@@ -121,16 +122,16 @@ Options to_options(const anear_options* given) {
 }
 
 TaskOptions to_options(const anear_task_options& given) {
-  check_flags(given.flags, ANEAR_BLOCKING);
+  check_flags(given.flags, ANEAR_TASK_RUN_IF_LATE, ANEAR_TASK_BLOCKING, "ANEAR_TASK_*");
   return {.priority = to_enum("priority", std::int64_t{ANEAR_PRIORITY_CRITICAL} - given.priority, Priority::low),
           .deadline = to_deadline(given),
-          .on_miss = (given.flags & ANEAR_RUN_IF_LATE) != 0 ? OnMiss::run : OnMiss::drop,
+          .on_miss = (given.flags & ANEAR_TASK_RUN_IF_LATE) != 0 ? OnMiss::run : OnMiss::drop,
           .timeout = given.timeout_ns != 0 ? Nanos(given.timeout_ns) : Nanos::max(),
           .cost = given.cost_ns != 0 ? std::optional<Duration>(Nanos(given.cost_ns)) : std::nullopt,
           .place = to_place(given),
           .name = text_or_empty(given.name),
           .wait_for_room = Nanos(given.wait_for_room_ns),
-          .blocking = (given.flags & ANEAR_BLOCKING) != 0};
+          .blocking = (given.flags & ANEAR_TASK_BLOCKING) != 0};
 }
 
 }  // namespace anear::c

@@ -174,7 +174,7 @@ int anear_wait(anear_future* future, int64_t timeout_ns, int* result) {
   anear::detail::TaskRecord& task = c::record_of(future);
   if (!task.completion.ended() && anear::detail::SlotPool::of(&task).is_of_parent_process()) return ANEAR_FORKED;
   const Waited waited = wait_for_task(task, Nanos(timeout_ns));
-  if (waited != Waited::ended) return waited == Waited::timed_out ? ANEAR_TIMED_OUT : ANEAR_WOULD_DEADLOCK;
+  if (waited != Waited::ended) return static_cast<int>(failure_of(waited));
   if (result == nullptr) return ANEAR_OK;
   std::atomic_ref(task.observed).store(true, std::memory_order_relaxed);  // others may wait too. The release orders it
   *result = c::result_in(task);

@@ -122,8 +122,7 @@ class Core {
     if (called_from_inside()) return Errc::would_deadlock;
     if (!caller_driven()) return done() || signal.wait_until(done, limit) ? Result<void>() : Errc::timed_out;
     const Waited waited = caller.drive_until(done, limit, is_held_back);
-    if (waited == Waited::ended) return {};
-    return waited == Waited::timed_out ? Errc::timed_out : Errc::would_deadlock;
+    return waited == Waited::ended ? Result<void>() : failure_of(waited);
   }
 
   void set_paused(bool paused);

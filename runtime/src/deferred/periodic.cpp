@@ -33,11 +33,7 @@ void Periodic::cancel() const {
 void Periodic::pause() const { set_ticks_paused(task_.get(), true); }
 void Periodic::resume() const { set_ticks_paused(task_.get(), false); }
 
-bool Periodic::wait_for(Duration timeout) const {
-  const detail::Waited waited = task_ ? wait_for_task(*task_, timeout) : detail::Waited::ended;
-  if (waited == detail::Waited::would_deadlock) detail::throw_would_deadlock();
-  return waited == detail::Waited::ended;
-}
+bool Periodic::wait_for(Duration timeout) const { return !task_ || throw_if_failed(wait_for_task(*task_, timeout)); }
 
 TaskState Periodic::state() const { return task_ ? state_of(*task_) : TaskState::cancelled; }
 

@@ -44,22 +44,23 @@ void GroupState::on_alarm(TimePoint now) noexcept {
 
 void GroupState::expire(std::unique_lock<Mutex> lock) noexcept {
   open_ = false;
-  const auto on_expire = std::exchange(options_.on_expire, nullptr);
+  const auto on_idle_close = std::exchange(options_.on_idle_close, nullptr);
   std::string name = std::move(options_.name);
   options_.name.clear();  // so that the snapshot allocates nothing
   GroupStats last = snapshot();
   last.name = std::move(name);
   unlock_and_free_if_done(std::move(lock));
   try {
-    if (on_expire) on_expire(last);
+    if (on_idle_close) on_idle_close(last);
   } catch (...) {
-    core_.reporter.report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_expire"});
+    core_.reporter.report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_idle_close"});
   }
 }
 
 void GroupState::unlock_and_free_if_done(std::unique_lock<Mutex> lock) noexcept {
   const bool done = !open_ && tasks_ == 0;
-  const auto on_expire = done ? std::exchange(options_.on_expire, nullptr) : nullptr;  // destroyed under no lock
+  const auto on_idle_close =
+      done ? std::exchange(options_.on_idle_close, nullptr) : nullptr;  // destroyed under no lock
   if (done) {
     alarm_at_ = never;
     core_.groups.alarms.clear(*this);

@@ -70,7 +70,7 @@ std::shared_ptr<Descriptor> DescriptorHandle::share() const noexcept {
   return descriptor;
 }
 
-int DescriptorHandle::native_handle() const noexcept {
+int DescriptorHandle::descriptor() const noexcept {
   const std::shared_ptr<Descriptor> descriptor = share();
   return descriptor ? descriptor->number.get() : -1;
 }

@@ -20,7 +20,7 @@ TimePoint steady_now() noexcept { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
-Keeper::Keeper(Core& core, const remote::ProcessOptions& options, IdleProcesses& idle)
+Keeper::Keeper(Core& core, const remote::ProcessPoolOptions& options, IdleProcesses& idle)
     : core_(core), options_(options), idle_(idle) {
   const Layout& layout = core.layout;
   for (std::size_t index = 0; index < options.processes.value_or(0); ++index) {
@@ -74,7 +74,7 @@ void Keeper::await_news() {
   watched_.assign(1, {bell_.number(), POLLIN, 0});
   TimePoint limit = never;
   for (const Seat& seat : seats_) {
-    const pollfd greeting{seat.process ? seat.process->socket.native_handle() : -1, POLLIN, 0};
+    const pollfd greeting{seat.process ? seat.process->socket.descriptor() : -1, POLLIN, 0};
     watched_.push_back(seat.serves ? seat.process->warden().end() : greeting);
     if (!seat.serves) limit = std::min(limit, seat.due);
   }
@@ -108,7 +108,7 @@ void Keeper::start(Seat& seat) try {
 
 void Keeper::hear_greeting(Seat& seat) {
   std::array<char, wire::greeting.size()> heard{};
-  const ssize_t count = recv(seat.process->socket.native_handle(), heard.data(), heard.size(), MSG_DONTWAIT);
+  const ssize_t count = recv(seat.process->socket.descriptor(), heard.data(), heard.size(), MSG_DONTWAIT);
   if (!std::ranges::equal(heard, wire::greeting)) {
     vacate(seat, count > 0 ? "speaks another protocol: build it with this release of anear" : nullptr);
     return;

@@ -13,7 +13,7 @@ namespace anear::detail {
 class Keeper {
  public:
   /// Returns when every process serves, or throws `spawn_failed`. The arguments must outlive it.
-  Keeper(Core& core, const remote::ProcessOptions& options, IdleProcesses& idle);
+  Keeper(Core& core, const remote::ProcessPoolOptions& options, IdleProcesses& idle);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   /// Gives the processes a moment to exit, and kills the rest.
@@ -42,7 +42,7 @@ class Keeper {
   void dismiss_all() noexcept;
 
   Core& core_;
-  const remote::ProcessOptions& options_;
+  const remote::ProcessPoolOptions& options_;
   IdleProcesses& idle_;
   std::vector<Seat> seats_;
   std::vector<pollfd> watched_;  // the bell, and then each seat

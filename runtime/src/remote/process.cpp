@@ -27,7 +27,7 @@ Task<std::optional<std::string>> Process::ask(std::string_view request) {
 
 Task<std::optional<std::string>> Process::exchange(std::string_view request) {
   // The socket is empty, so this takes a small request whole, and is quicker than the ring.
-  const ssize_t sent = send(socket.native_handle(), request.data(), request.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  const ssize_t sent = send(socket.descriptor(), request.data(), request.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent < 0) {
     kill();
     co_return std::nullopt;
@@ -79,8 +79,8 @@ Task<> Process::report_death() {
 void Process::reap() noexcept {
   kill();
   warden_.reap();
-  shutdown(socket.native_handle(), SHUT_RDWR);  // a fork of the host may hold the other end
-  reaped_.release();                            // publishes the warden's report
+  shutdown(socket.descriptor(), SHUT_RDWR);  // a fork of the host may hold the other end
+  reaped_.release();                         // publishes the warden's report
 }
 
 }  // namespace anear::detail

@@ -11,7 +11,8 @@ namespace anear::detail {
 class Process {
  public:
   /// It inherits this thread's affinity. Throws `std::system_error`.
-  Process(const remote::ProcessOptions& options, unsigned home) : Process(options, home, io::Socket::pair().value()) {}
+  Process(const remote::ProcessPoolOptions& options, unsigned home)
+      : Process(options, home, io::Socket::pair().value()) {}
 
   /// Sends a request, and gives the result. Nothing means that the process was gone before it got any of it. Throws
   /// `JobFailed`, or `Stopped` once the process has been killed and reaped.
@@ -29,7 +30,7 @@ class Process {
   Atomic<bool> is_usable{true};     ///< for the job that has it: until it is killed
 
  private:
-  Process(const remote::ProcessOptions& options, unsigned home, std::pair<io::Socket, io::Socket> ends)
+  Process(const remote::ProcessPoolOptions& options, unsigned home, std::pair<io::Socket, io::Socket> ends)
       : node(home), socket(std::move(ends.first)), warden_(options, ends.second) {}
 
   Task<std::optional<std::string>> exchange(std::string_view request);

@@ -11,7 +11,7 @@
 namespace anear::detail {
 namespace {
 
-remote::ProcessOptions validated_for_pool(remote::ProcessOptions options, const Layout& layout) {
+remote::ProcessPoolOptions validated_for_pool(remote::ProcessPoolOptions options, const Layout& layout) {
   using namespace std::chrono_literals;
   const auto has_nul = [](const std::string& word) { return word.find('\0') != std::string::npos; };
   if (options.command.empty() || options.command.front().empty() || std::ranges::any_of(options.command, has_nul)) {
@@ -58,7 +58,7 @@ struct ProcessJob {
 namespace anear::remote {
 
 struct ProcessPool::State {
-  State(Runtime& owner, ProcessOptions chosen)
+  State(Runtime& owner, ProcessPoolOptions chosen)
       : runtime(owner),
         options(detail::validated_for_pool(std::move(chosen), core.layout)),
         jobs(runtime.group({.name = "processes", .max_queued = options.max_queued, .max_running = options.processes})
@@ -74,14 +74,14 @@ struct ProcessPool::State {
   Runtime& runtime;
   detail::Core& core = detail::Core::of(runtime);
   const detail::ForkSensor fork = core.fork;
-  const ProcessOptions options;
+  const ProcessPoolOptions options;
   const std::shared_ptr<detail::IdleProcesses> idle =
       std::make_shared<detail::IdleProcesses>(options.processes.value_or(0));
   const Group jobs;
   std::optional<detail::Keeper> keeper;
 };
 
-ProcessPool::ProcessPool(Runtime& runtime, ProcessOptions options)
+ProcessPool::ProcessPool(Runtime& runtime, ProcessPoolOptions options)
     : state_(std::make_unique<State>(runtime, std::move(options))) {}
 
 ProcessPool::~ProcessPool() {

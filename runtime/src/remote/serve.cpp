@@ -94,7 +94,7 @@ int anear::remote::serve(const Handlers& handlers) {
   namespace wire = detail::wire;
   detail::validate_handlers(handlers);
   if (secure_getenv(wire::pool_variable) == nullptr || isfdtype(wire::descriptor, S_IFSOCK) != 1) {
-    std::fputs("anear: this program serves a ProcessPool: name it in ProcessOptions::command\n", stderr);
+    std::fputs("anear: this program serves a ProcessPool: name it in ProcessPoolOptions::command\n", stderr);
     return 2;
   }
   fcntl(wire::descriptor, F_SETFD, FD_CLOEXEC);

@@ -55,7 +55,7 @@ Owned unpack_warden() {
 
 /// It gets a group of its own, default signals all blocked, and of the host's descriptors only the two for output.
 /// Gives an `errno`.
-int spawn_warden(pid_t& id, const remote::ProcessOptions& options, int orders_socket, int workers_socket) {
+int spawn_warden(pid_t& id, const remote::ProcessPoolOptions& options, int orders_socket, int workers_socket) {
   std::vector<std::string> words{orders::program, orders::version, std::to_string(options.memory_limit.value_or(0))};
   words.resize(words.size() + options.command.size());
   std::vector<std::string> environment = environment_for(options.command);
@@ -86,11 +86,11 @@ int spawn_warden(pid_t& id, const remote::ProcessOptions& options, int orders_so
   return error;
 }
 
-[[noreturn]] void fail_to_spawn(const remote::ProcessOptions& options, int error) {
+[[noreturn]] void fail_to_spawn(const remote::ProcessPoolOptions& options, int error) {
   if (!options.warden.empty()) throw std::system_error(os_error(error), "the warden " + in_quotes(options.warden));
   const bool is_shortage = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE || error == E2BIG;
   if (is_shortage) throw std::system_error(os_error(error));
-  throw std::system_error(os_error(error), "give ProcessOptions::warden a path, since none can be run from memory");
+  throw std::system_error(os_error(error), "give ProcessPoolOptions::warden a path, since none can be run from memory");
 }
 
 std::string ending_of(int status) {
@@ -102,25 +102,25 @@ std::string ending_of(int status) {
 
 }  // namespace
 
-Warden::Warden(const remote::ProcessOptions& options, const io::Socket& workers_socket) {
+Warden::Warden(const remote::ProcessPoolOptions& options, const io::Socket& workers_socket) {
   auto [own, theirs] = io::Socket::pair().value();
   socket_ = std::move(own);
-  const int error = spawn_warden(id_, options, theirs.native_handle(), workers_socket.native_handle());
+  const int error = spawn_warden(id_, options, theirs.descriptor(), workers_socket.descriptor());
   if (error != 0) fail_to_spawn(options, error);
   watch_ = watch_process(id_);
   if (!watch_ && errno == ESRCH) id_ = 0;
 }
 
-void Warden::dismiss() const noexcept { shutdown(socket_.native_handle(), SHUT_WR); }
+void Warden::dismiss() const noexcept { shutdown(socket_.descriptor(), SHUT_WR); }
 
-pollfd Warden::end() const noexcept { return {watch_ ? watch_.get() : socket_.native_handle(), POLLIN, 0}; }
+pollfd Warden::end() const noexcept { return {watch_ ? watch_.get() : socket_.descriptor(), POLLIN, 0}; }
 
 void Warden::reap() noexcept {
   // A host that ignores SIGCHLD, or waits for any child, reaps it unseen. Its number may then be another's.
   if (watch_ && syscall(SYS_pidfd_send_signal, watch_.get(), 0, nullptr, 0) != 0 && errno == ESRCH) id_ = 0;
   if (int status = 0; id_ != 0 && TEMP_FAILURE_RETRY(waitpid(id_, &status, 0)) == id_) own_status_ = status;
   orders::Report report{};
-  if (recv(socket_.native_handle(), &report, sizeof report, MSG_DONTWAIT) == sizeof report) report_ = report;
+  if (recv(socket_.descriptor(), &report, sizeof report, MSG_DONTWAIT) == sizeof report) report_ = report;
 }
 
 std::string Warden::fate() const {

@@ -13,7 +13,7 @@ namespace anear::detail {
 class Warden {
  public:
   /// The worker inherits this thread's affinity, and a copy of that socket. Throws `std::system_error`.
-  Warden(const remote::ProcessOptions& options, const io::Socket& workers_socket);
+  Warden(const remote::ProcessPoolOptions& options, const io::Socket& workers_socket);
 
   /// It kills the worker and all its descendants, and exits. Thread-safe.
   void dismiss() const noexcept;

@@ -190,7 +190,7 @@ Waited wait_on_worker(Worker& worker, TaskRecord& task, WaitLimit limit, bool ou
 }
 
 Waited wait(TaskRecord& task, WaitLimit limit, bool outlasts) noexcept {
-  if (SlotPool::of(&task).is_of_parent_process()) return Waited::would_deadlock;
+  if (SlotPool::of(&task).is_of_parent_process()) return Waited::forked;
   const SlotPool::Home& home = SlotPool::of(&task).home;
   if (Worker* worker = Worker::current_of(home.address)) {
     return wait_on_worker(*worker, task, limit, outlasts);
@@ -235,8 +235,13 @@ Waited outlast_task(TaskRecord& task) noexcept {
   return Waited::ended;
 }
 
-void throw_would_deadlock() {
-  fail(Errc::would_deadlock, "no thread is left to finish the awaited task: use on_done, or wait from outside");
+bool throw_if_failed(Waited waited) {
+  if (waited == Waited::would_deadlock) {
+    fail(Errc::would_deadlock, "no thread is left to finish the awaited task: use on_done, or wait from outside");
+  }
+  if (waited == Waited::forked)
+    fail(Errc::forked, "the awaited task stayed in the parent: wait for it before the fork");
+  return waited == Waited::ended;
 }
 
 }  // namespace anear::detail

@@ -18,12 +18,9 @@ class ANEAR_API DescriptorHandle {
   DescriptorHandle& operator=(DescriptorHandle&& other) noexcept;
   ~DescriptorHandle() { close(); }
 
-  /// What is pending on a socket, and every later operation, gives `EBADF`. The descriptor itself is closed when the
-  /// last operation is over.
   void close() noexcept;
-  [[nodiscard]] bool is_open() const noexcept { return native_handle() >= 0; }
-  /// For calls such as `setsockopt` and `fstat`. It is -1 once closed.
-  [[nodiscard]] int native_handle() const noexcept;
+  [[nodiscard]] bool is_open() const noexcept { return descriptor() >= 0; }
+  [[nodiscard]] int descriptor() const noexcept;
 
  protected:
   /// Closes it if this throws.

@@ -308,13 +308,19 @@ ANEAR_API void enqueue(Core& core, TaskRecord& task) noexcept;
 ANEAR_API void withdraw(Core& core, TaskRecord& task) noexcept;
 
 // For the holder of a task's future.
-enum class Waited : std::uint8_t { ended, timed_out, would_deadlock };
+enum class Waited : std::uint8_t { ended, timed_out, would_deadlock, forked };
+/// For a wait that has not ended.
+constexpr Errc failure_of(Waited waited) noexcept {
+  if (waited == Waited::timed_out) return Errc::timed_out;
+  return waited == Waited::forked ? Errc::forked : Errc::would_deadlock;
+}
 ANEAR_API Waited wait_for_task(TaskRecord& task, Duration timeout) noexcept;
 /// Returns only when the callable is gone. After `would_deadlock` it has been cancelled unstarted.
 ANEAR_API Waited outlast_task(TaskRecord& task) noexcept;
 ANEAR_API void cancel_task(TaskRecord& task) noexcept;
 ANEAR_API TaskState state_of(TaskRecord& task) noexcept;
-[[noreturn]] ANEAR_API void throw_would_deadlock();
+/// A timeout is no failure. Gives whether the task has ended.
+ANEAR_API bool throw_if_failed(Waited waited);
 [[noreturn]] ANEAR_API void throw_ending(TaskRecord& task);
 ANEAR_API Observer& allocate_observer(TaskRecord& task);
 ANEAR_API void attach_observer(TaskRecord& task, Observer& observer) noexcept;

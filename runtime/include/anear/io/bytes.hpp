@@ -6,7 +6,6 @@
 
 #include <ranges>
 #include <span>
-#include <string_view>
 
 namespace anear::detail {
 
@@ -28,18 +27,29 @@ class MutableBytes : public std::span<std::byte> {
       : span(std::as_writable_bytes(std::span(std::ranges::data(range), std::ranges::size(range)))) {}
 };
 
-/// Any such range. A string literal counts without its final zero.
-class Bytes : public std::span<const std::byte> {
+/// Any such range.
+class Bytes {
  public:
   template <detail::ByteRange Range>
-  Bytes(const Range& range) : span(std::as_bytes(std::span(std::ranges::data(range), std::ranges::size(range)))) {}
+  Bytes(const Range& range) : data_(std::ranges::data(range)), size_(std::ranges::size(range)) {}
 
   // NOLINTBEGIN(modernize-avoid-c-arrays)
+  /// A literal counts without its final zero. A constant array that is only known at run time does not compile here,
+  /// since it might lose a byte of data: pass a `std::span` of it.
   template <std::size_t Size>
-  Bytes(const char (&literal)[Size]) : Bytes(std::string_view(literal, Size - 1)) {}
+  consteval Bytes(const char (&literal)[Size]) : data_(literal), size_(literal[Size - 1] == 0 ? Size - 1 : Size) {}
   template <std::size_t Size>
-  Bytes(char (&buffer)[Size]) : Bytes(std::string_view(buffer, Size)) {}
+  Bytes(char (&buffer)[Size]) : data_(buffer), size_(Size) {}
   // NOLINTEND(modernize-avoid-c-arrays)
+
+  [[nodiscard]] const std::byte* data() const noexcept { return static_cast<const std::byte*>(data_); }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] const std::byte* begin() const noexcept { return data(); }
+  [[nodiscard]] const std::byte* end() const noexcept { return data() + size_; }
+
+ private:
+  const void* data_;
+  std::size_t size_;
 };
 
 /// Several pieces, for one operation. The list must stay in place too.

@@ -28,10 +28,11 @@ struct OpenOptions {
 /// Each error is a `Result` with the errno. An operation that `stop` cuts short gives `cancelled`, and one whose task
 /// is asked to stop throws `Stopped`; in both cases only once the kernel is done with the bytes, and only if it moved
 /// none.
-class ANEAR_API File : public detail::DescriptorHandle {
+class ANEAR_API File : private detail::DescriptorHandle {
  public:
   File() = default;
 
+  /// Throws `invalid_option` for options that contradict each other.
   static Task<Result<File>> open(std::string path, OpenOptions options = {});
   /// Takes over a descriptor of a file or a block device.
   static File adopt(int descriptor) { return File(descriptor); }
@@ -56,6 +57,12 @@ class ANEAR_API File : public detail::DescriptorHandle {
   [[nodiscard]] Task<Result<void>> sync_data() const;
 
   [[nodiscard]] Result<std::uint64_t> size() const;
+
+  /// Every later operation gives `EBADF`. The descriptor itself is closed when the last one is over.
+  using DescriptorHandle::close;
+  /// For calls such as `fstat`. It is -1 once closed.
+  using DescriptorHandle::descriptor;
+  using DescriptorHandle::is_open;
 
  private:
   explicit File(int descriptor) : DescriptorHandle(descriptor) {}

@@ -11,7 +11,7 @@
 namespace anear::io {
 
 /// TCP sockets have `TCP_NODELAY` set.
-class ANEAR_API Socket : public detail::DescriptorHandle {
+class ANEAR_API Socket : private detail::DescriptorHandle {
  public:
   Socket() = default;
 
@@ -38,6 +38,11 @@ class ANEAR_API Socket : public detail::DescriptorHandle {
 
   [[nodiscard]] Result<Address> peer() const;
 
+  // As for `File`, but closing also ends what is pending, with `EBADF`.
+  using DescriptorHandle::close;
+  using DescriptorHandle::descriptor;
+  using DescriptorHandle::is_open;
+
  private:
   explicit Socket(int descriptor) : DescriptorHandle(descriptor) {}
 };
@@ -49,7 +54,7 @@ struct ListenOptions {
   bool share_port = false;
 };
 
-class ANEAR_API Listener : public detail::DescriptorHandle {
+class ANEAR_API Listener : private detail::DescriptorHandle {
  public:
   Listener() = default;
 
@@ -59,6 +64,11 @@ class ANEAR_API Listener : public detail::DescriptorHandle {
   [[nodiscard]] Task<Result<Socket>> accept(std::stop_token stop = {}) const;
 
   [[nodiscard]] Result<Address> address() const;
+
+  // As for `Socket`.
+  using DescriptorHandle::close;
+  using DescriptorHandle::descriptor;
+  using DescriptorHandle::is_open;
 
  private:
   explicit Listener(int descriptor) : DescriptorHandle(descriptor) {}

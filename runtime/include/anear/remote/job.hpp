@@ -22,7 +22,7 @@ using Handlers = std::map<std::string, Handler, std::less<>>;
 
 struct JobOptions {
   Priority priority = Priority::normal;
-  /// It orders the jobs of one priority. A job that has not started by then expires.
+  /// A job that has not started by then expires. In a `ProcessPool` it also orders the jobs of one priority.
   Deadline deadline{};
   /// From the submission. The future is then ready with `timed_out`.
   Duration timeout = Duration::forever();

@@ -8,7 +8,7 @@
 
 namespace anear::remote {
 
-struct ProcessOptions {
+struct ProcessPoolOptions {
   /// The worker program and its arguments. A name without a slash is looked up in PATH.
   std::vector<std::string> command{};
   /// 1 to 4,096, dealt to the nodes as the runtime's workers are. The default is one for each of those.
@@ -30,7 +30,7 @@ struct ProcessOptions {
 class ANEAR_API ProcessPool {
  public:
   /// Returns when every process serves. Throws `invalid_option`, or `spawn_failed` with the cause.
-  ProcessPool(Runtime& runtime, ProcessOptions options);
+  ProcessPool(Runtime& runtime, ProcessPoolOptions options);
   ProcessPool(const ProcessPool&) = delete;
   ProcessPool& operator=(const ProcessPool&) = delete;
   /// Cancels the jobs that are left, and ends and reaps every process.

@@ -24,12 +24,12 @@ struct RedisQueue {
 
 struct RedisProducerOptions {
   /// The bound on the queue's jobs that have not finished, from all producers. `low` is shed from three quarters of it.
-  std::size_t max_depth = 65'536;
+  std::size_t max_unfinished = 65'536;
   /// When Redis has been away for this long, the futures that wait end with `unavailable`.
   Duration give_up_after = std::chrono::minutes(1);
 };
 
-/// Thread-safe. The runtime must outlive it.
+/// Thread-safe. The runtime must outlive it. Its jobs are no tasks here, so a shutdown neither refuses nor awaits them.
 class ANEAR_API RedisProducer {
  public:
   /// Throws `invalid_option`, or `unavailable` with the cause.

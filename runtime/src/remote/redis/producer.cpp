@@ -16,8 +16,8 @@ constexpr std::size_t audited_at_once = 256;
 constexpr Nanos between_audits = 1s;
 
 remote::RedisProducerOptions validated(const remote::RedisProducerOptions& options) {
-  if (options.max_depth == 0 || options.max_depth > std::size_t{1} << 30) {
-    fail(Errc::invalid_option, "max_depth is " + std::to_string(options.max_depth) + ": use 1 to 1073741824");
+  if (options.max_unfinished == 0 || options.max_unfinished > std::size_t{1} << 30) {
+    fail(Errc::invalid_option, "max_unfinished is " + std::to_string(options.max_unfinished) + ": use 1 to 1073741824");
   }
   require_span("give_up_after", options.give_up_after, 1ms, Nanos::max(), "1 ms or more");
   return options;
@@ -77,7 +77,7 @@ class Producer {
     if (link.is_of_parent_process()) return Errc::forked;
     const TimePoint due = std::min(terms.deadline, terms.timeout_at);
     const std::size_t bound =
-        options.priority == Priority::low ? default_shed_depth(options_.max_depth) : options_.max_depth;
+        options.priority == Priority::low ? default_shed_depth(options_.max_unfinished) : options_.max_unfinished;
 
     auto added = awaited_->add(runtime_, terms);
     const std::uint64_t job = added.first;
@@ -88,7 +88,7 @@ class Producer {
       arguments.add(due != never ? std::to_string(count_in<std::chrono::microseconds>(between(now(), due))) : "");
       const Reply stored = redis.run(scripts::submit, arguments.add(handler).add(payload));
       if (!stored.is_number()) awaited_->note_stored({job, terms.rank, std::string(stored.text())});
-      const Errc if_full = bound < options_.max_depth ? Errc::shed : Errc::queue_full;
+      const Errc if_full = bound < options_.max_unfinished ? Errc::shed : Errc::queue_full;
       refusal = stored.is_number() ? if_full : no_reason;
     });
     if (refusal != no_reason) {

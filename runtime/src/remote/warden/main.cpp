@@ -110,7 +110,7 @@ int main(int argc, char** argv) {
   if (argc <= first_word || std::strcmp(argv[1], orders::version) != 0 ||
       !anear::detail::take_command({argv + first_word, argv + argc}) ||
       getsockopt(orders::socket, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
-    std::fputs("anear-warden: only a ProcessPool of this release runs this: name it in ProcessOptions::warden\n",
+    std::fputs("anear-warden: only a ProcessPool of this release runs this: name it in ProcessPoolOptions::warden\n",
                stderr);
     return 2;
   }
