@@ -75,12 +75,14 @@ std::vector<Row> loop_rows() {
            .unit = "ms",
            .anear = anear_sum,
            .peers = {{"oneTBB_auto", tbb_array_sum<tbb::auto_partitioner>, 1},
-                     {"oneTBB_static", tbb_array_sum<tbb::static_partitioner>, 1}}},
+                     {"oneTBB_static", tbb_array_sum<tbb::static_partitioner>, 1}},
+           .rounds = close_call},
           {.name = "unbalanced_loop",
            .unit = "ms",
            .anear = anear_uneven,
            .peers = {{"oneTBB_auto", tbb_uneven<tbb::auto_partitioner>, 1},
-                     {"oneTBB_simple", tbb_uneven<tbb::simple_partitioner>, 1}}}};
+                     {"oneTBB_simple", tbb_uneven<tbb::simple_partitioner>, 1}},
+           .rounds = close_call}};
 }
 
 }  // namespace bench

@@ -44,7 +44,7 @@ void enter(const Row& row, bool with_peers, Figures& figures) {
       }
     }
   };
-  benchmark::RegisterBenchmark(row.name.c_str(), run)->Iterations(1);
+  benchmark::RegisterBenchmark(row.name.c_str(), run)->Iterations(row.rounds);
 }
 
 /// Google Benchmark's own table would show the time of set-up and all, which means nothing here.

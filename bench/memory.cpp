@@ -50,7 +50,8 @@ Row row_for(const char* name, double (*ours)(std::size_t), std::size_t held, std
   return {.name = name,
           .unit = "ns",
           .anear = [=] { return ours(held); },
-          .peers = {{"jemalloc", [held] { return with_malloc(held); }, target}}};
+          .peers = {{"jemalloc", [held] { return with_malloc(held); }, target}},
+          .rounds = close_call};
 }
 
 }  // namespace

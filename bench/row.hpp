@@ -19,6 +19,9 @@ using Clock = std::chrono::steady_clock;
 /// Far more workers than the two cores.
 inline constexpr std::size_t crowd = 64;
 
+/// For `Row::rounds`.
+inline constexpr int close_call = 5;
+
 struct Contestant {
   std::string name;
   std::function<double()> measure;
@@ -46,6 +49,8 @@ struct Row {
   std::optional<double> ceiling{};
   std::optional<double> floor{};
   std::vector<Aside> asides{};
+  /// How often each repetition runs it. Nine runs do not settle a row that lies near its target.
+  int rounds = 1;
 };
 
 std::vector<Row> fork_join_rows();

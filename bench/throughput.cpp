@@ -84,7 +84,8 @@ std::vector<Row> throughput_rows() {
            .unit = "M/s",
            .better = Better::higher,
            .anear = with_deadlines<AnearPool>,
-           .peers = {{"mutex_heap", with_deadlines<MutexHeapPool>, 3}}},
+           .peers = {{"mutex_heap", with_deadlines<MutexHeapPool>, 3}},
+           .rounds = close_call},
           tracing_row("tracing", ""),
           tracing_row("tracing_named", "lookup")};
 }

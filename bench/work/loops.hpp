@@ -48,12 +48,12 @@ inline const anear::NodeArray<long>& gibibyte() {
   return std::accumulate(numbers.begin(), numbers.end(), 0L);
 }
 
-/// The median milliseconds of nine passes.
+/// The median milliseconds of three passes.
 template <typename Sum>
 double array_sum(Sum sum) {
   const anear::NodeArray<long>& ones = gibibyte();
   std::vector<double> times;
-  for (int pass = 0; pass < 9; ++pass) {
+  for (int pass = 0; pass < 3; ++pass) {
     const Clock::time_point start = Clock::now();
     require(sum(ones) == std::ssize(ones), "the sum is wrong");
     times.push_back(since<std::milli>(start));

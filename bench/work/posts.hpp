@@ -66,7 +66,7 @@ double latency(int samples, std::chrono::nanoseconds gap) {
 
 template <typename Pool>
 double parked() {
-  return latency<Pool>(400, 1ms);
+  return latency<Pool>(100, 1ms);
 }
 
 template <typename Pool>
