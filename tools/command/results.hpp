@@ -138,6 +138,12 @@ struct Results {
   }
 };
 
+/// Nothing if there were none.
+inline std::optional<double> local_share(std::uint64_t local, std::uint64_t remote) {
+  if (local + remote == 0) return std::nullopt;
+  return static_cast<double>(local) / static_cast<double>(local + remote);
+}
+
 void print_table(const Workload& workload, const Results& results);
 void print_json(const Workload& workload, const Results& results);
 

@@ -1,13 +1,13 @@
 #include "scan_table.hpp"
 
 #include "commands.hpp"
+#include "host.hpp"
 #include "interrupt.hpp"
 
 #include <anear/anear.hpp>
 
 #include <fmt/core.h>
 
-#include <fstream>
 #include <numeric>
 
 namespace anear::command {
@@ -15,11 +15,8 @@ namespace {
 
 /// What can be filled without swapping, by the kernel's estimate.
 std::size_t available_bytes() {
-  std::ifstream figures("/proc/meminfo");
-  for (std::string word; figures >> word;) {
-    if (std::size_t kib = 0; word == "MemAvailable:" && figures >> kib) return kib * 1024;
-  }
-  return SIZE_MAX;
+  const std::string kib = Host().field("proc/meminfo", "MemAvailable");
+  return kib.empty() ? SIZE_MAX : std::stoul(kib) * 1024;
 }
 
 BadInput too_large(const std::string& origin, const std::string& cause) {

@@ -1,6 +1,7 @@
 #include "c/options.hpp"
 
 #include "c/boundary.hpp"
+#include "core/validate.hpp"
 
 #include <algorithm>
 #include <span>
@@ -47,9 +48,7 @@ void check_flags(std::uint64_t flags, std::uint64_t lowest, std::uint64_t highes
 
 template <typename Enum>
 Enum to_enum(const char* field, std::int64_t value, Enum last) {
-  if (value < 0 || value > static_cast<std::int64_t>(last)) {
-    fail(Errc::invalid_option, std::string(field) + " is out of range: use one of its names");
-  }
+  if (value < 0 || value > static_cast<std::int64_t>(last)) detail::reject_unnamed(field);
   return static_cast<Enum>(value);
 }
 

@@ -7,17 +7,10 @@
 #include "deferred/deferred.hpp"
 #include "tasks/stopping.hpp"
 
-#include <ctime>
 #include <numeric>
 
 namespace anear::detail {
 namespace {
-
-/// A clock of the user's cannot wake a thread, so it is read this often while an alarm is set.
-constexpr Nanos clock_poll = std::chrono::milliseconds(1);
-
-/// How many timers of one node the supervisor fires before it looks at its other duties.
-constexpr std::size_t timer_batch = 1024;
 
 std::vector<Sleepers::NodeLayout> with_blocking_node(const Layout& layout) {
   std::vector<Sleepers::NodeLayout> nodes = layout.queues();
@@ -94,91 +87,6 @@ std::shared_ptr<Core> Core::start(Options options) {
     throw;
   }
   return core;
-}
-
-void Core::push(Node& node, TaskRecord& task) noexcept {
-  const bool bound = task.bound();  // the task may be gone once it is queued
-  if (bound || node.neighbours.empty()) {
-    node.queue.push(task);
-  } else {
-    const Key key = task.key();
-    const TimePoint at_risk = task.rescue_at();
-    node.queue.push(task);
-    node.best_rank.lower(rank_of(key));
-    if (at_risk != never) node.first_risk.lower(as_floor(at_risk));
-  }
-  if (caller_driven()) {
-    progress.notify();
-  } else if (!sleepers.announce(node.index, bound ? Work::bound : Work::movable) && node.blocking) {
-    supervisor.ask_for_blocking_thread();
-  }
-}
-
-[[gnu::noinline]] void Core::push(Node& node, Suspension& strand) noexcept {
-  const bool bound = strand.scope->task.bound();
-  const Key key = strand.key;
-  node.resumptions.push(strand, bound);
-  if (!bound) node.best_held_rank.lower(rank_of(key));
-  if (caller_driven()) {
-    progress.notify();
-  } else {
-    sleepers.announce(node.index, bound ? Work::bound : Work::movable);
-  }
-}
-
-Work Core::survey(std::size_t node) const noexcept {
-  if (phase() == Phase::stopped) return Work::bound;  // keeps a worker from parking
-  const bool may_start = !paused();
-  const NodeQueue& queue = nodes[node]->queue;
-  if (may_start && queue.best_key(Reach::movable) != no_key) return Work::movable;
-  Work found = may_start && queue.best_key(Reach::all) != no_key ? Work::bound : Work::none;
-  for (const Worker* worker : nodes[node]->workers) {
-    if (may_start && !worker->run_queue.empty()) return Work::movable;
-    found = std::max(found, worker->stealable_forks());
-  }
-  return has_coroutines() ? std::max(found, resumable_work(*nodes[node])) : found;
-}
-
-Work Core::survey_closely(std::size_t node) const noexcept {
-  if (!nodes[node]->neighbours.empty()) nodes[node]->queue.tell_arrivals_apart();
-  return survey(node);
-}
-
-TimePoint Core::fire_alarms() noexcept {
-  const TimePoint time = now();
-  for (const auto& node : nodes) {
-    fire_task_alarms(*this, *node, time);
-    fire_deferred_alarms(*this, *node, time);
-    fire_time_limits(*node, time);
-    fire_timers(*this, *node, time, caller_driven() ? SIZE_MAX : timer_batch);
-  }
-  const auto once = [](const GroupState& /*group*/) { return never; };
-  while (GroupState* group = groups.alarms.take_due(time, once)) group->on_alarm(time);
-  return next_alarm(time);
-}
-
-TimePoint Core::next_alarm(TimePoint time) noexcept {
-  TimePoint next = groups.alarms.next_look(time);
-  for (const auto& node : nodes) {
-    next = std::min(
-        {next, node->alarms.next_look(time), node->agenda.alarms.next_look(time), node->time_limits.next_look(time)});
-    const std::lock_guard lock(node->agenda.mutex);
-    next = std::min(next, node->agenda.timers.supervise(time));
-  }
-  return next;
-}
-
-/// So that what has come due counts as queued, however soon after the clock was moved.
-void Core::fire_due_timers() noexcept {
-  const TimePoint time = now();
-  for (const auto& node : nodes) {
-    fire_deferred_alarms(*this, *node, time);
-    fire_timers(*this, *node, time);
-  }
-}
-
-WaitLimit Core::limit_for(TimePoint alarm) const noexcept {
-  return options.clock && alarm != never ? limit_after(clock_poll) : alarm;
 }
 
 void Core::cancel_queued() noexcept {
@@ -298,31 +206,6 @@ Result<void> Core::shutdown(Duration timeout, Suspended suspended) {
   threads.join();
   cancel_queued();  // only husks are left
   return {};
-}
-
-Status Core::status() const {
-  Status status = start_status;
-  status.jemalloc = has_jemalloc();
-  if (const std::error_code denied = memory.space()->denial()) {
-    status.losses.push_back({"mbind", denied, "memory is unbound: each page lands on the node that touches it first"});
-  }
-  if (std::ranges::any_of(nodes, [](const auto& node) { return node->pool->has_outgrown_preallocation(); })) {
-    status.losses.push_back(
-        {"preallocation", std::make_error_code(std::errc::no_buffer_space),
-         "more slots were mapped after the start: raise queue_depth, or hold fewer futures and timers"});
-  }
-  for (const auto& node : nodes) status.rings += node->reactor.rings().size();
-  const std::lock_guard lock(losses_mutex_);
-  status.losses.insert(status.losses.end(), late_losses_.begin(), late_losses_.end());
-  return status;
-}
-
-void Core::note_loss(const Loss& loss) {
-  const std::lock_guard lock(losses_mutex_);
-  const auto lists_it = [&](const auto& losses) {
-    return std::ranges::count(losses, loss.feature, &Loss::feature) > 0;
-  };
-  if (!lists_it(start_status.losses) && !lists_it(late_losses_)) late_losses_.push_back(loss);
 }
 
 void throw_forked() { fail(Errc::forked, "this is the child of a fork: make a new Runtime here"); }

@@ -82,8 +82,17 @@ class Core {
   }
   [[nodiscard]] Node& home_of(const TaskRecord& task) const noexcept { return *nodes[SlotPool::of(&task).home.node]; }
   /// Each source of tickets has its own number: the nodes, then the reserve, then the nodes' deferred tasks.
-  [[nodiscard]] TaskId id_for(Credits::Ticket ticket, std::size_t source) const noexcept {
-    return ticket * (2 * nodes.size() + 1) + source;
+  [[nodiscard]] std::size_t id_sources() const noexcept { return 2 * nodes.size() + 1; }
+  [[nodiscard]] TaskId id_for(Credits::Ticket ticket, const Node& home, bool from_reserve) const noexcept {
+    return ticket * id_sources() + (from_reserve ? nodes.size() : home.index);
+  }
+  [[nodiscard]] TaskId id_for_deferred(Credits::Ticket ticket, const Node& home) const noexcept {
+    return ticket * id_sources() + nodes.size() + 1 + home.index;
+  }
+  /// Null if that task was not deferred.
+  [[nodiscard]] Node* home_of_deferred(TaskId id) const noexcept {
+    const std::size_t source = id % id_sources();
+    return source > nodes.size() ? nodes[source - nodes.size() - 1].get() : nullptr;
   }
   /// Visits every worker that has been built, the blocking ones too.
   void for_each_worker(auto visit) const {

@@ -62,14 +62,14 @@ void Reporter::report_stall(const Stall& stall) noexcept {
       on_stall_(stall);
       return;
     } catch (...) {
-      report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_stall"});
+      report_thrown("on_stall");
     }
   }
   print(stall);
 }
 
 void Reporter::log(const LogEvent& event) noexcept try { on_event_(event); } catch (...) {
-  report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_event"});
+  report_thrown("on_event");
 }
 
 bool Reporter::may_print() noexcept {

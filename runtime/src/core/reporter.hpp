@@ -20,6 +20,10 @@ class Reporter {
   ~Reporter() { print_skipped(); }
 
   void report(const TaskError& error) noexcept;
+  /// For the exception in flight, which a hook of that name has thrown.
+  void report_thrown(const char* hook) noexcept {
+    report({.code = Errc::task_failed, .exception = std::current_exception(), .name = hook});
+  }
   void report_stall(const Stall& stall) noexcept;
 
   [[nodiscard]] bool logs() const noexcept { return on_event_ != nullptr; }

@@ -34,7 +34,6 @@ Runtime::~Runtime() {
 Result<Group> Runtime::group(GroupOptions options) {
   if (core_->fork.in_child()) return Errc::forked;
   const Result<GroupId> opened = core_->groups.open(std::move(options));
-  core_->notify_callers();  // of the alarm for its `idle_ttl`
   return opened ? Result<Group>(Group(core_, *opened)) : Result<Group>::failure(opened.error());
 }
 

@@ -6,7 +6,6 @@
 namespace anear::detail {
 namespace {
 
-constexpr std::size_t deepest_queue = std::size_t{1} << 24;
 constexpr std::size_t most_deferred = std::size_t{1} << 30;
 constexpr std::size_t smallest_stack = std::size_t{64} << 10;
 
@@ -15,11 +14,6 @@ void require_within(const char* field, Number value, Number least, Number most, 
   if (value >= least && value <= most) return;
   const std::string range = std::to_string(least) + (least == most ? "" : " to " + std::to_string(most));
   fail(Errc::invalid_option, std::string(field) + " is " + std::to_string(value) + ": use " + range + context);
-}
-
-template <typename Enum>
-void require_named(const char* field, Enum value, Enum last) {
-  if (value > last) fail(Errc::invalid_option, std::string(field) + " is out of range: use one of its names");
 }
 
 void require_a_millisecond(const char* field, Duration value, const char* forever_means) {
@@ -57,6 +51,10 @@ void validate(const ThreadOptions& threads) {
 }
 
 }  // namespace
+
+void reject_unnamed(const char* field) {
+  fail(Errc::invalid_option, std::string(field) + " is out of range: use one of its names");
+}
 
 void require_span(const char* field, Duration value, Nanos least, Nanos most, const char* range) {
   if (value.nanoseconds() >= least && value.nanoseconds() <= most) return;

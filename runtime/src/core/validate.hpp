@@ -9,6 +9,8 @@
 
 namespace anear::detail {
 
+inline constexpr std::size_t deepest_queue = std::size_t{1} << 24;
+
 /// Checks what the plan does not, and returns the options. Throws `invalid_option`.
 Options validated(Options options);
 void validate(const GroupOptions& options);
@@ -18,13 +20,19 @@ void validate_capacity(std::size_t capacity);
 void validate_retry(const Retry& retry);
 [[noreturn]] void reject_blocking_coroutine();
 [[noreturn]] void reject_long_name(std::size_t bytes);
+[[noreturn]] ANEAR_API void reject_unnamed(const char* field);
+
+template <typename Enum>
+void require_named(const char* field, Enum value, Enum last) {
+  if (value > last) reject_unnamed(field);
+}
 
 inline bool wants_retry(const TaskOptions& options) noexcept {
   return options.retry.max_attempts != 1 || options.retry.backoff.nanoseconds().count() != 0;
 }
 
 inline void validate(const TaskOptions& options) {
-  if (options.priority > Priority::low) fail(Errc::invalid_option, "priority is out of range: use one of its names");
+  require_named("priority", options.priority, Priority::low);
   if (options.cost && options.cost->nanoseconds().count() < 0) {
     fail(Errc::invalid_option, "cost is negative: give zero or more, or leave it out to have it learned");
   }

@@ -29,8 +29,7 @@ void validate_schedule(const Schedule& schedule, const TaskOptions& options) {
     fail(Errc::invalid_option,
          "a periodic task's deadline is a time point: give a duration, which counts from each tick");
   }
-  if (schedule.missed > MissedTicks::catch_up)
-    fail(Errc::invalid_option, "missed is out of range: use one of its names");
+  require_named("missed", schedule.missed, MissedTicks::catch_up);
   if (schedule.predicate != nullptr && !*schedule.predicate) fail(Errc::invalid_option, "predicate is empty: give one");
 }
 
@@ -131,7 +130,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
   if (type.is_coroutine && options.blocking) reject_blocking_coroutine();
   Worker* const worker = core.current_worker();
   const Destination place(core, options, worker);
-  Node& home = *(place.home->blocking ? Destination(core, {}, worker) : place).home;
+  Node& home = place.waiting_place(core, worker);
   const auto refuse = [&](Errc reason) {
     note_refusal(core, home, {reason, options.priority, options.name, core.groups.label_of(options.group), false});
     return Admitted{nullptr, reason};
@@ -146,7 +145,7 @@ void start_timer(Core& core, TaskRecord& task) noexcept {
   Errc refusal = no_reason;
   try {
     task = &make_deferred(allocate_slot(home, worker, true), type, options, schedule);
-    task->id = core.id_for(ticket, core.nodes.size() + 1 + home.index);
+    task->id = core.id_for_deferred(ticket, home);
     if (fits_in_record(options, schedule.kind) && !place.placed()) return {task, {}};
     Deferral::of(*task).brief = write_brief(*task, options, schedule, place, core.now());
     refusal = take_up_brief(core, *task, options);

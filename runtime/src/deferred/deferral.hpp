@@ -81,14 +81,6 @@ struct Deferral : TimerLink {
 
 static_assert(sizeof(Deferral) <= sizeof(TaskRecord::deferral));
 
-/// A brief's place in a list.
-struct BriefLink : Ring {
-  explicit BriefLink(Brief& owner) noexcept : brief(owner) {}
-  static Brief& of(Ring& link) noexcept { return static_cast<BriefLink&>(link).brief; }
-
-  Brief& brief;
-};
-
 /// From a firing to the ending that comes of it, with all of its attempts. A periodic task has one for each tick.
 struct Round {
   TimePoint deadline = never;
@@ -129,8 +121,8 @@ struct Brief : Alarm {
   Stopwatch own_time;  ///< it follows the agenda's
   std::optional<Cadence> cadence;
 
-  BriefLink in_group{*this};    ///< under the lock of that
-  BriefLink at_trigger{*this};  ///< likewise
+  LinkOf<Brief> in_group{*this};    ///< under the lock of that
+  LinkOf<Brief> at_trigger{*this};  ///< likewise
 };
 
 inline bool Deferral::is_frozen_in_delay() const noexcept {

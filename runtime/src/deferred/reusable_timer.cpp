@@ -38,7 +38,7 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
   }
   const Core& core = Core::of(runtime);
   const Destination place(core, options, core.current_worker());
-  const detail::Node& home = *(place.home->blocking ? Destination(core, {}, core.current_worker()) : place).home;
+  const detail::Node& home = place.waiting_place(core, core.current_worker());
   action->name = options.name;
   action->options = options;
   action->options.name = action->name;

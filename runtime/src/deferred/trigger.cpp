@@ -11,7 +11,7 @@ namespace {
 
 /// Releases tasks for as long as they are of the first one's runtime, which is not idle meanwhile. It unlocks.
 void release_first_runtime(Ring& released, std::unique_lock<Mutex>& lock) noexcept {
-  const auto next = [&] { return released.first() != nullptr ? &BriefLink::of(*released.first()) : nullptr; };
+  const auto next = [&] { return released.first() != nullptr ? &LinkOf<Brief>::owner_of(*released.first()) : nullptr; };
   const Core* const address = SlotPool::of(&next()->task).home.address;
   const CoreOf core(next()->task);  // a task that is enlisted has not ended, so its runtime lives
   if (!core) {                      // but in the parent process
@@ -63,7 +63,7 @@ void Trigger::give(Verdict verdict, TaskId from) noexcept {
   Ring released;  // a reset must not hold these back
   released.take_all_of(waiting_);
   for (Ring* link = &released.following(); link != &released; link = &link->following()) {
-    BriefLink::of(*link).verdict.store(verdict, relaxed);
+    LinkOf<Brief>::owner_of(*link).verdict.store(verdict, relaxed);
   }
   while (released.first() != nullptr) {
     release_first_runtime(released, lock);

@@ -48,11 +48,8 @@ void sample_lag(const Core& core, Node& node, const TimerLink& timer) noexcept {
 }
 
 Agenda::Releaser* releaser_of_this_thread(Agenda& agenda) noexcept {
-  for (Ring* link = &agenda.releasers.following(); link != &agenda.releasers; link = &link->following()) {
-    auto* releaser = static_cast<Agenda::Releaser*>(link);
-    if (releaser->thread == std::this_thread::get_id()) return releaser;
-  }
-  return nullptr;
+  return agenda.releasers.find<Agenda::Releaser>(
+      [](const Agenda::Releaser& releaser) { return releaser.thread == std::this_thread::get_id(); });
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ void GroupState::stop_tasks(std::unique_lock<Mutex> lock, Errc reason) noexcept 
     member.unlink();
     member.insert_before(member.has_permit ? doomed_ : doomed_.following());  // the running ones are told first
   }
-  while (Ring* link = deferred_.first()) doom(BriefLink::of(*link), reason);
+  while (Ring* link = deferred_.first()) doom(LinkOf<Brief>::owner_of(*link), reason);
   stop_doomed(lock);
 }
 
@@ -57,7 +57,7 @@ void GroupState::stop_doomed(std::unique_lock<Mutex>& lock) noexcept {
   while (Ring* link = doomed_.last() != nullptr ? doomed_.last() : doomed_deferred_.first()) {
     const bool is_member = link == doomed_.last();
     link->unlink();
-    TaskRecord& task = is_member ? static_cast<Member*>(link)->task : BriefLink::of(*link).task;
+    TaskRecord& task = is_member ? static_cast<Member*>(link)->task : LinkOf<Brief>::owner_of(*link).task;
     task.completion.hold();
     lock.unlock();
     if (is_member) {
@@ -85,7 +85,7 @@ void GroupState::note_shutdown() noexcept {
 void GroupState::set_paused(std::unique_lock<Mutex> lock, bool paused) noexcept {
   if (paused_.exchange(paused, relaxed) == paused) return;
   for (Ring* link = &deferred_.following(); link != &deferred_; link = &link->following()) {
-    set_timer_paused(core_, BriefLink::of(*link).task, Pauser::group, paused);
+    set_timer_paused(core_, LinkOf<Brief>::owner_of(*link).task, Pauser::group, paused);
   }
   Lane* const lanes = lanes_.empty() ? nullptr : &lanes_.front();
   lock.unlock();

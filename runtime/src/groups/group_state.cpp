@@ -53,7 +53,7 @@ void GroupState::expire(std::unique_lock<Mutex> lock) noexcept {
   try {
     if (on_idle_close) on_idle_close(last);
   } catch (...) {
-    core_.reporter.report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_idle_close"});
+    core_.reporter.report_thrown("on_idle_close");
   }
 }
 
@@ -77,7 +77,7 @@ bool GroupState::close(std::uint32_t generation) noexcept {
   open_ = false;
   ++tasks_;  // so that it is not reused before the end of this call
   for (Ring* link = &deferred_.following(); link != &deferred_;) {
-    Brief& brief = BriefLink::of(*std::exchange(link, &link->following()));
+    Brief& brief = LinkOf<Brief>::owner_of(*std::exchange(link, &link->following()));
     if (brief.kind == Schedule::Kind::every) doom(brief, Errc::cancelled);
   }
   stop_doomed(lock);

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "groups/member.hpp"
+#include "queues/backlog.hpp"
 
 #include <anear/detail/fair_share.hpp>
 
@@ -37,7 +38,9 @@ class RankWork {
   void shift(std::size_t level, std::int64_t work) noexcept { on_level_[level % 2] += work; }
 
  private:
-  static std::int64_t whole(float cost) noexcept { return static_cast<std::int64_t>(std::min(cost, 0x1p38F)); }
+  static std::int64_t whole(float cost) noexcept {
+    return static_cast<std::int64_t>(std::min(cost, largest_counted_cost));
+  }
 
   std::array<std::int64_t, 2> on_level_{};
 };

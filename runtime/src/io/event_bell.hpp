@@ -1,7 +1,9 @@
 // Wakes a worker that sleeps on descriptors.
 #pragma once
 
-#include "io/descriptor.hpp"
+#include "io/system.hpp"
+
+#include <anear/result.hpp>
 
 #include <anear/detail/sleepers.hpp>
 

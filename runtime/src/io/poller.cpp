@@ -44,7 +44,7 @@ bool Poller::Readiness::withdraw() noexcept {
 }
 
 void Poller::wake_all(Ring& list) noexcept {
-  while (auto* link = static_cast<Readiness::Link*>(list.first())) {
+  while (auto* link = static_cast<LinkOf<Readiness>*>(list.first())) {
     link->unlink();
     waiters_.fetch_sub(1, relaxed);
     link->owner.wake_quietly();

@@ -23,10 +23,6 @@ class Poller {
 
    private:
     friend Poller;
-    struct Link : detail::Ring {
-      explicit Link(Readiness& waiter) noexcept : owner(waiter) {}
-      Readiness& owner;
-    };
 
     const char* subject() noexcept override { return "I/O"; }
     bool enlist() override;
@@ -35,7 +31,7 @@ class Poller {
     Poller& poller_;
     const int socket_;
     const Wish wish_;
-    Link link_{*this};
+    LinkOf<Readiness> link_{*this};
   };
 
   std::error_code open() noexcept;

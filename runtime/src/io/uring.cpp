@@ -184,7 +184,7 @@ unsigned Uring::submit(unsigned count) noexcept {
   std::array<Operation*, largest_batch> batch;
   unsigned count = 0;
   while (backlog_.first() != nullptr && in_flight_ < depth_ && count < batch.size()) {
-    Operation& operation = static_cast<Operation::Link*>(backlog_.first())->owner;
+    Operation& operation = LinkOf<Operation>::owner_of(*backlog_.first());
     operation.link_.unlink();
     operation.stage_ = Operation::Stage::submitted;
     ++in_flight_;

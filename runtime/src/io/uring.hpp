@@ -38,10 +38,6 @@ class Uring {
    private:
     friend Uring;
     enum class Stage : std::uint8_t { outside, listed, submitted, cancelled };
-    struct Link : detail::Ring {
-      explicit Link(Operation& operation) noexcept : owner(operation) {}
-      Operation& owner;
-    };
 
     const char* subject() noexcept override { return "I/O"; }
     bool enlist() override;
@@ -50,7 +46,7 @@ class Uring {
     Uring& ring_;
     const Request& request_;
     Stage stage_ = Stage::outside;
-    Link link_{*this};
+    LinkOf<Operation> link_{*this};
     msghdr message_;
   };
 

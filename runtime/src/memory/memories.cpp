@@ -1,5 +1,7 @@
 #include "memory/memories.hpp"
 
+#include "core/validate.hpp"
+
 #include <anear/detail/machine.hpp>
 
 namespace anear::detail {
@@ -24,8 +26,6 @@ NodeHeap& Memories::heap(unsigned node, Pages pages) const {
   return *heaps_[2 * static_cast<std::size_t>(found - machine.nodes.data()) + static_cast<std::size_t>(pages)];
 }
 
-void validate(Pages pages) {
-  if (pages > Pages::huge) fail(Errc::invalid_option, "pages is out of range: use one of its names");
-}
+void validate(Pages pages) { require_named("pages", pages, Pages::huge); }
 
 }  // namespace anear::detail

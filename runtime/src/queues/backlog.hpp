@@ -8,6 +8,9 @@
 
 namespace anear::detail {
 
+/// In nanoseconds, so that the deepest queue cannot overflow a sum.
+inline constexpr float largest_counted_cost = 0x1p38F;
+
 /// Thread-safe. Costs are in nanoseconds. Submitters and workers write to cache lines of their own.
 class Backlog {
  public:
@@ -66,8 +69,7 @@ class Backlog {
   }
 
   static void raise(Atomic<std::uint64_t>& total, float cost) noexcept {
-    constexpr float largest = 0x1p38F;  // so that the deepest queue cannot overflow a sum
-    if (cost > 0) total.fetch_add(static_cast<std::uint64_t>(std::min(cost, largest)), relaxed);
+    if (cost > 0) total.fetch_add(static_cast<std::uint64_t>(std::min(cost, largest_counted_cost)), relaxed);
   }
 
   alignas(apart) Totals added_{};

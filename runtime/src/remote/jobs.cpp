@@ -1,5 +1,6 @@
 #include "remote/jobs.hpp"
 
+#include "core/validate.hpp"
 #include "telemetry/text.hpp"
 #include "workers/thread_setup.hpp"
 
@@ -25,7 +26,7 @@ Answer lacking(const remote::Handlers& handlers, std::string_view handler) {
 
 void validate_job(std::string_view handler, const remote::JobOptions& options) {
   validate_handler_name(handler);
-  if (options.priority > Priority::low) fail(Errc::invalid_option, "priority is out of range: use one of its names");
+  require_named("priority", options.priority, Priority::low);
 }
 
 void validate_handlers(const remote::Handlers& handlers) {

@@ -1,5 +1,5 @@
 // The side of a worker process.
-#include "io/descriptor.hpp"
+#include "io/system.hpp"
 #include "remote/jobs.hpp"
 #include "remote/wire.hpp"
 

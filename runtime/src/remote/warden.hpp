@@ -2,7 +2,7 @@
 // it.
 #pragma once
 
-#include "io/descriptor.hpp"
+#include "io/system.hpp"
 #include "remote/warden/orders.hpp"
 
 #include <anear/io/socket.hpp>

@@ -44,6 +44,11 @@ struct Destination : PlaceAccess {
     return bound() ? only_node(node) : prefer_node(node);
   }
 
+  /// Where it waits until it is queued. The blocking threads keep no timers.
+  [[nodiscard]] Node& waiting_place(const Core& core, const Worker* submitter) const {
+    return home->blocking ? *Destination(core, {}, submitter).home : *home;
+  }
+
   Node* home;
 
  private:

@@ -1,4 +1,5 @@
 // The slot that only a task with a timeout, a stop token, a group, a coroutine or a promotion ahead of it has.
+// Each attempt of a deferred task has one too.
 #pragma once
 
 #include "coroutines/coroutine_state.hpp"

@@ -339,7 +339,7 @@ class Submission {
     task->type = &type_;
     task->placement = place_.placement;
     if (type_.has_future) {
-      task->id = core_.id_for(credit_.ticket, credit_.from_reserve ? core_.nodes.size() : home_.index);
+      task->id = core_.id_for(credit_.ticket, home_, credit_.from_reserve);
       task->observers = nullptr;
     }
     if (has_terms_) write_terms(*task);

@@ -106,9 +106,9 @@ std::string describe_timer(const Core& core, const Timers& timers, const Deferra
 }
 
 Finding find_deferred(Core& core, TaskId id) {
-  const std::size_t source = id % (2 * core.nodes.size() + 1);  // as in `Core::id_for`
-  if (source <= core.nodes.size()) return std::nullopt;
-  Agenda& agenda = core.nodes[source - core.nodes.size() - 1]->agenda;
+  Node* const home = core.home_of_deferred(id);
+  if (home == nullptr) return std::nullopt;
+  Agenda& agenda = home->agenda;
   const auto is_wanted = [id](TimerLink& link) {
     return link.kind == TimerKind::task && static_cast<Deferral&>(link).task().id == id;
   };

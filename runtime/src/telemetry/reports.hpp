@@ -15,7 +15,7 @@ Health judge_health(const Core& core, const Stats& stats);
 std::string describe_stalls(const Core& core, const Node* node);
 
 std::string explain_task(Core& core, TaskId id);
-/// Such as "it is paused", or nothing.
+/// Such as "is paused", or nothing.
 std::string describe_hold(const GroupState::Hold& hold);
 std::string dump_runtime(Core& core);
 

@@ -1,4 +1,5 @@
 // The lock, the waits and the clock around a `QueryBook`.
+#include "core/validate.hpp"
 #include "themis/query_book.hpp"
 
 #include <anear/detail/sync.hpp>
@@ -16,8 +17,7 @@ using anear::detail::later;
 using Clock = std::chrono::steady_clock;
 
 QueryScheduler::Config validated(QueryScheduler::Config config) {
-  if (config.order > anear::Order::rate_monotonic)
-    fail(Errc::invalid_option, "order is out of range: use one of its names");
+  anear::detail::require_named("order", config.order, anear::Order::rate_monotonic);
   if (config.abandon_after_ms < 0) fail(Errc::invalid_option, "abandon_after_ms is negative: give zero or more");
   return config;
 }

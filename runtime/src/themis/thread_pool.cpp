@@ -1,5 +1,8 @@
+#include "core/validate.hpp"
 #include "execution/thread_pool_manager.h"
 #include "telemetry/lookout.hpp"
+
+#include <anear/detail/machine.hpp>
 
 #include <algorithm>
 #include <cinttypes>
@@ -12,16 +15,14 @@ namespace {
 using anear::detail::apart;
 using anear::detail::relaxed;
 
-constexpr std::size_t most_threads = 4096;
-constexpr std::size_t deepest_queue = std::size_t{1} << 24;
 constexpr std::size_t longest_name = anear::detail::slot_size - 1;
 
 anear::Options options_for(const WorkStealingThreadPool::Config& config) {
   const anear::Topology topology = anear::Topology::discover();
   const std::size_t wanted =
       config.max_threads > 0 ? config.max_threads : 4 * topology.plan({.smt = true}).workers.size();
-  const std::size_t max_threads = std::min(wanted, most_threads);
-  const std::size_t depth = std::clamp<std::size_t>(config.max_queue_depth, 1, deepest_queue);
+  const std::size_t max_threads = std::min(wanted, anear::detail::most_workers);
+  const std::size_t depth = std::clamp<std::size_t>(config.max_queue_depth, 1, anear::detail::deepest_queue);
   const auto report = [](const anear::TaskError& error) {
     if (error.code == anear::Errc::spawn_failed)
       std::fputs("anear: the thread pool could not start a thread\n", stderr);

@@ -125,7 +125,7 @@ void Threads::run(Seat& seat) noexcept {
   try {
     if (ready && core_.options.threads.on_stop) core_.options.threads.on_stop(worker.index);
   } catch (...) {
-    core_.reporter.report({.code = Errc::task_failed, .exception = std::current_exception(), .name = "on_stop"});
+    core_.reporter.report_thrown("on_stop");
   }
   if (fixed) return;
   {

@@ -39,8 +39,9 @@ struct Outcome {
 /// What may outrank a running task.
 enum class Rivals : std::uint8_t { tasks, tasks_and_children };
 
-/// Other threads may use the constants, `run_queue`, `resumptions`, `tally`, `badge`, `stealable_forks`,
-/// `sleeps_at` and `has_set_aside`, and steal from `forks`.
+/// Other threads may use the constants, `run_queue`, `resumptions`, `tally`, `badge`, the counts of strands,
+/// `stealable_forks`, `announce_forks`, `best_held_rank`, `frames_up_to`, `sleeps_at` and `has_set_aside`, and steal
+/// from `forks`.
 class Worker : public ForkContext {
  public:
   Worker(Core& owner, Node& home, std::size_t worker_index, bool has_heavy_fence);

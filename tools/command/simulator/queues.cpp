@@ -10,13 +10,20 @@ detail::Demand demand_of(const Task& task) { return {.deadline = task.deadline, 
 }  // namespace
 
 void Queue::push(Key key, const Task& task) {
-  heap_.push({key, pushed_++, tasks_.make(task, no_link)});
+  if (vacant_.empty()) {
+    vacant_.push_back(static_cast<std::uint32_t>(tasks_.size()));
+    tasks_.emplace_back();
+  }
+  tasks_[vacant_.back()] = task;
+  heap_.push({key, pushed_++, vacant_.back()});
+  vacant_.pop_back();
   work_[detail::level_of(key)] += static_cast<std::int64_t>(task.estimate.mean);
 }
 
 Task Queue::pop() {
-  auto entry = heap_.pop();
-  const Task task = tasks_.pop(entry.item);
+  const auto entry = heap_.pop();
+  const Task task = tasks_[entry.item];
+  vacant_.push_back(entry.item);
   work_[detail::level_of(entry.key)] -= static_cast<std::int64_t>(task.estimate.mean);
   std::fill_n(standing_since_.begin(), heap_.empty() ? detail::level_count : detail::level_of(head_key()),
               std::nullopt);
@@ -31,7 +38,7 @@ float Queue::backlog(std::size_t level) const {
 bool Queue::work_ahead_is_within(Key key, float budget) const {
   int visits_left = detail::most_visits;
   return heap_.visit_ahead_of(key, [&](const auto& entry) {
-    budget -= tasks_[entry.item].entry.estimate.mean;
+    budget -= tasks_[entry.item].estimate.mean;
     return budget >= 0 && --visits_left > 0;
   });
 }

@@ -2,7 +2,6 @@
 // in atomics, and reads a little late, is here exact.
 #pragma once
 
-#include "simulator/link_pool.hpp"
 #include "simulator/machine.hpp"
 
 #include <anear/detail/admission.hpp>
@@ -32,7 +31,7 @@ class Queue {
   [[nodiscard]] std::size_t size() const { return heap_.size(); }
   [[nodiscard]] Key head_key() const { return heap_.empty() ? no_key : heap_.top()->key; }
   /// The queue must not be empty.
-  [[nodiscard]] const Task& head() const { return tasks_[heap_.top()->item].entry; }
+  [[nodiscard]] const Task& head() const { return tasks_[heap_.top()->item]; }
 
   void push(Key key, const Task& task);
   Task pop();
@@ -58,8 +57,9 @@ class Queue {
     TimePoint sampled_at = TimePoint::min();
   };
 
-  LinkPool<Task> tasks_{0, std::pmr::new_delete_resource()};
-  detail::DeadlineHeap<LinkIndex> heap_{Options().queue_depth};
+  std::vector<Task> tasks_;
+  std::vector<std::uint32_t> vacant_;  // indexes of those
+  detail::DeadlineHeap<std::uint32_t> heap_{Options().queue_depth};
   std::uint64_t pushed_ = 0;
   std::array<std::int64_t, detail::level_count> work_{};
   std::array<std::optional<TimePoint>, detail::level_count> standing_since_{};

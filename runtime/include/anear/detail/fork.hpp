@@ -17,7 +17,7 @@ namespace anear::detail {
 
 /// A child in a fork deque.
 struct Job {
-  void (*call)(Job&);  ///< for a `JoinJob`; null in a `ScopeJob`
+  void (*call)(Job&);  ///< for a `JoinJob`; null in a `ScopeJob`, and `resume_job` in a `Resumption`
 };
 
 /// Eight shared jobs keep thieves fed, while under 1% of the forks of a binary recursion pay for a fence.

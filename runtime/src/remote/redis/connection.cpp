@@ -1,6 +1,6 @@
 #include "remote/redis/connection.hpp"
 
-#include "io/descriptor.hpp"
+#include "io/system.hpp"
 #include "remote/jobs.hpp"
 #include "remote/redis/scripts.hpp"
 

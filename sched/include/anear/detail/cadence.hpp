@@ -11,7 +11,6 @@ class Cadence {
   Cadence(TimePoint start, Nanos period, MissedTicks policy) noexcept
       : period_(period), due_(later(start, period)), policy_(policy) {}
 
-  [[nodiscard]] Nanos period() const noexcept { return period_; }
   /// Of the next tick that has not fired.
   [[nodiscard]] TimePoint due() const noexcept { return due_; }
   [[nodiscard]] std::uint64_t fired() const noexcept { return fired_; }

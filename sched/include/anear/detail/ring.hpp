@@ -72,4 +72,13 @@ class Ring {
   Ring* previous_ = this;
 };
 
+/// The link of an item that does not derive from one.
+template <typename Owner>
+struct LinkOf : Ring {
+  explicit LinkOf(Owner& item) noexcept : owner(item) {}
+  static Owner& owner_of(Ring& link) noexcept { return static_cast<LinkOf&>(link).owner; }
+
+  Owner& owner;
+};
+
 }  // namespace anear::detail

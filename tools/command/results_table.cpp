@@ -1,28 +1,15 @@
-// Results as a table and as JSON.
-#include "results.hpp"
-
+// Results as a table.
 #include "commands.hpp"
 #include "machine_text.hpp"
+#include "results.hpp"
 #include "time_text.hpp"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace anear::command {
 namespace {
 
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 double microseconds(Seconds time) { return time.count() * 1e6; }
-
-/// Nothing if there were none.
-std::optional<double> local_share(std::uint64_t local, std::uint64_t remote) {
-  if (local + remote == 0) return std::nullopt;
-  return static_cast<double>(local) / static_cast<double>(local + remote);
-}
 
 void print_locality(const RunResult& run) {
   const auto describe = [](const char* what, std::uint64_t local, std::uint64_t remote) {
@@ -33,18 +20,6 @@ void print_locality(const RunResult& run) {
   if (stats.morsels_local + stats.morsels_remote + stats.steals_local + stats.steals_remote == 0) return;
   fmt::print("         local to their node: {}, {}\n", describe("morsels", stats.morsels_local, stats.morsels_remote),
              describe("steals", stats.steals_local, stats.steals_remote));
-}
-
-Json to_json(const RunResult& run, const Outcomes& outcomes) {
-  return {{"offered", outcomes.offered},
-          {"on_time", outcomes.on_time},
-          {"late", outcomes.late},
-          {"refused", outcomes.refused},
-          {"evicted", outcomes.evicted},
-          {"goodput", run.goodput(outcomes)},
-          {"p50_us", or_null(outcomes.latency.quantile(0.5))},
-          {"p99_us", or_null(outcomes.latency.quantile(0.99))},
-          {"p999_us", or_null(outcomes.latency.quantile(0.999))}};
 }
 
 /// The priorities and deadlines that a class's tasks have.
@@ -120,25 +95,6 @@ void print_dry_run(const Results& results) {
   fmt::print("\nDry run: the input is in order, and nothing was run.\n");
 }
 
-Json to_json(const Workload& workload, const RunResult& run, bool dry_run) {
-  const auto if_known = [](double figure) { return figure > 0 ? Json(figure) : Json(); };
-  Json json{{"load", if_known(run.load)},
-            {"order", run.order == Order::fifo ? "fifo" : "priority_then_deadline"},
-            {"rate", if_known(run.rate)},
-            {"seconds", run.arrivals_for.count()}};
-  if (dry_run) return json;
-  json["generator_lag_p99_us"] = or_null(run.generator_lag.quantile(0.99));
-  json["local_morsels"] = or_null(local_share(run.stats.morsels_local, run.stats.morsels_remote));
-  json["local_steals"] = or_null(local_share(run.stats.steals_local, run.stats.steals_remote));
-  json.update(to_json(run, run.total()));
-  for (std::size_t index = 0; index < run.classes.size(); ++index) {
-    Json of_class{{"name", workload.classes[index].name}};
-    of_class.update(to_json(run, run.classes[index]));
-    json["classes"].push_back(std::move(of_class));
-  }
-  return json;
-}
-
 void print_run(const Workload& workload, const RunResult& run) {
   std::size_t width = 5;
   for (const TaskClass& task_class : workload.classes) width = std::max(width, task_class.name.size());
@@ -180,22 +136,6 @@ void print_table(const Workload& workload, const Results& results) {
   }
   if (results.simulated) fmt::print("Every figure is simulated. --dry-run shows the cost model.\n");
   if (results.interrupted) fmt::print("Interrupted: these are the figures so far.\n");
-}
-
-void print_json(const Workload& workload, const Results& results) {
-  Json json{{"version", 1},
-            {"workload", workload.title},
-            {"simulated", results.simulated},
-            {"dry_run", results.dry_run},
-            {"seed", results.seed},
-            {"workers", results.plan.workers.size()},
-            {"generator_cpu", or_null(results.generator_cpu)},
-            {"capacity", or_null(results.capacity)},
-            {"interrupted", results.interrupted},
-            {"runs", Json::array()}};
-  for (const RunResult& run : results.runs) json["runs"].push_back(to_json(workload, run, results.dry_run));
-  if (results.dry_run) json["topology"] = plan_as_json(results.topology, results.plan);
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));  // a path need not be UTF-8
 }
 
 }  // namespace anear::command
