@@ -26,6 +26,7 @@ TEST(Bytes, LeaveOutOnlyTheFinalZeroOfALiteral) {
   static constexpr char magic[4]{'S', 'Q', 'L', '3'};
   char zeros[4]{};
   EXPECT_EQ(io::Bytes("a\0b").size(), 3U);
+  EXPECT_EQ(io::Bytes(u8"abc").size(), 3U);
   EXPECT_EQ(io::Bytes(magic).size(), 4U);
   EXPECT_EQ(io::Bytes(zeros).size(), 4U);
 }

@@ -115,8 +115,8 @@ namespace detail {
 /// For the holder of its future.
 ANEAR_API Task<> await_ending(TaskRecord& task);
 /// The same, but a stop cancels the task, and is thrown only once that has ended by it. The task need not be
-/// there until this is awaited.
-ANEAR_API Task<> outlast_call(const Admitted& admitted);
+/// there until this is awaited, and that allocates nothing.
+ANEAR_API Task<> outlast_call(Core& core, const Admitted& admitted);
 
 struct FutureAccess {
   template <typename T>

@@ -78,6 +78,8 @@ ANEAR_API bool needs_own_permit(const Core& core, GroupId group) noexcept;
 
 template <typename F>
 consteval void require_safe_in_await() {
+  static_assert(alignof(std::decay_t<F>) <= alignof(std::max_align_t),
+                "a coroutine's frame cannot hold an over-aligned callable: pass std::ref of it");
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
   static_assert(std::is_lvalue_reference_v<F> || std::is_trivially_destructible_v<std::decay_t<F>>,
                 "g++ 12 destroys a temporary lambda inside a co_await expression twice: give the callable a name "
@@ -93,7 +95,8 @@ Task<Result<Value>> call_on(Core& core, F callable, TaskOptions options, std::st
   options.name = name;
   options.wait_for_room = {};  // it would block a worker
   Admitted admitted{};
-  Task<> outlasting = outlast_call(admitted);  // once the task borrows the callable, no lack of memory may end this
+  // Once the task borrows the callable, no lack of memory may end this.
+  Task<> outlasting = outlast_call(core, admitted);  // NOLINT(misc-const-correctness): the await uses it up
   admitted = queue<Value, Delivery::borrowed>(core, std::ref(callable), options);
   if (admitted.task == nullptr) co_return Result<Value>::failure(admitted.refusal);
   Future<Value> future = FutureAccess::adopt<Value>(*admitted.task);

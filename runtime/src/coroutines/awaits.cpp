@@ -1,6 +1,7 @@
 // Waiting for a time, for a turn and for a future.
 #include "core/core.hpp"
 #include "coroutines/coroutines.hpp"
+#include "tasks/destination.hpp"
 #include "tasks/ending.hpp"
 
 namespace anear {
@@ -51,10 +52,16 @@ class Turn final : public Suspension {
   bool withdraw() noexcept override { return false; }
 };
 
+struct FreeSlot {
+  void operator()(Observer* observer) const noexcept { free_slot(observer); }
+};
+using OwnedObserver = std::unique_ptr<Observer, FreeSlot>;
+
 /// It edits the task's observers as the holder of its future. Any that it keeps from running, it runs when it goes.
 class Ended final : public Suspension {
  public:
-  explicit Ended(TaskRecord& task) : task_(task), observer_(allocate_observer(task)) {
+  /// If it is cut short, the caller still has the observer.
+  Ended(TaskRecord& task, OwnedObserver& observer) noexcept : task_(task), owner_(observer), observer_(*observer) {
     observer_.storage.emplace<Suspension*>(this);
     observer_.notify = [](Observer& self, std::error_code /*code*/) { self.storage.get<Suspension*>()->wake(); };
     if (Worker& worker = *Worker::current();
@@ -66,7 +73,7 @@ class Ended final : public Suspension {
   Ended& operator=(const Ended&) = delete;
   ~Ended() {
     if (count_ != nullptr) count_->fetch_sub(1, relaxed);
-    if (!is_attached_) free_slot(&observer_);
+    if (is_attached_) std::ignore = owner_.release();  // whoever ran it frees it
     if (has_hidden_observers_) reveal_observers(task_);
   }
 
@@ -99,34 +106,46 @@ class Ended final : public Suspension {
   }
 
   TaskRecord& task_;
+  OwnedObserver& owner_;
   Observer& observer_;
   Atomic<std::uint64_t>* count_ = nullptr;
   bool is_attached_ = false;
   bool has_hidden_observers_ = false;
 };
 
-}  // namespace
-
-Task<> await_ending(TaskRecord& task) {
-  if (task.completion.ended()) co_return;
-  Ended ended(task);
-  co_await ended;
-}
-
-Task<> outlast_call(const Admitted& admitted) {
+/// It allocates nothing, so no lack of memory can end it early.
+Task<> outlast_with(const Admitted& admitted, OwnedObserver observer) {
   TaskRecord& task = *admitted.task;
+  if (task.completion.ended()) co_return;
   try {
-    co_await await_ending(task);
+    Ended ended(task, observer);
+    co_await ended;
     co_return;
   } catch (...) {
     cancel_task(task);
   }
-  try {
-    co_await shield(await_ending(task));
-  } catch (const std::bad_alloc&) {
-    outlast_task(task);
+  {
+    InnerScope shielded(InnerScope::Kind::shielded);  // NOLINT(misc-const-correctness): the await changes it
+    Ended ended(task, observer);
+    co_await ended;
   }
   if (task.ending.errc() == Errc::cancelled) throw_if_stopped(present_scope());
+}
+
+}  // namespace
+
+Task<> await_ending(TaskRecord& task) {
+  if (task.completion.ended()) co_return;
+  OwnedObserver observer(&allocate_observer(task));
+  Ended ended(task, observer);
+  co_await ended;
+}
+
+Task<> outlast_call(Core& core, const Admitted& admitted) {
+  if (core.fork.in_child()) return outlast_with(admitted, nullptr);  // it will be refused
+  Worker* const worker = core.current_worker();
+  Node& home = *Destination(core, {}, worker).home;
+  return outlast_with(admitted, OwnedObserver(::new (allocate_slot(home, worker, false)) Observer));
 }
 
 bool needs_own_permit(const Core& core, GroupId group) noexcept {

@@ -151,8 +151,9 @@ void NodeQueue::stage() noexcept {
   staged_count_ = movable_.heap.pop_into(next, bound_.heap.top());
   const auto entries = std::span(next).first(staged_count_);
   for (const Heap::Entry& entry : entries) prefetch(*entry.item, entry.key != plain_key);
-  for (Staged* staged = staged_.data(); const Heap::Entry& entry : entries) {
-    *staged++ = {entry, entry.item->demand(), entry.item->submitted(), id_in_queue(*entry.item)};
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    const Heap::Entry& entry = entries[index];
+    staged_[index] = {entry, entry.item->demand(), entry.item->submitted(), id_in_queue(*entry.item)};
     ready_.put(entry.item, entry.key);
   }
   if (staged_count_ > 0) ready_.publish();

@@ -232,7 +232,7 @@ Waited outlast_task(TaskRecord& task) noexcept {
       return Waited::would_deadlock;
     }
   }
-  return Waited::ended;
+  return task.completion.ended() ? Waited::ended : Waited::forked;
 }
 
 bool throw_if_failed(Waited waited) {

@@ -32,7 +32,7 @@ struct Receipt : ReceiptBase {
 
   T take() {
     rethrow();
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access, clang-analyzer-core.uninitialized.*): the child has filled it
+    if (!value) __builtin_unreachable();  // the child has filled it
     return std::move(*value);
   }
 

@@ -39,7 +39,11 @@ class Bytes {
   template <std::size_t Size>
   consteval Bytes(const char (&literal)[Size]) : data_(literal), size_(literal[Size - 1] == 0 ? Size - 1 : Size) {}
   template <std::size_t Size>
-  Bytes(char (&buffer)[Size]) : data_(buffer), size_(Size) {}
+  consteval Bytes(const char8_t (&literal)[Size]) : data_(literal), size_(literal[Size - 1] == 0 ? Size - 1 : Size) {}
+  template <detail::ByteRange Range>
+  Bytes(Range& buffer)
+    requires std::is_array_v<Range> && (!std::is_const_v<Range>)
+      : data_(buffer), size_(sizeof buffer) {}
   // NOLINTEND(modernize-avoid-c-arrays)
 
   [[nodiscard]] const std::byte* data() const noexcept { return static_cast<const std::byte*>(data_); }
