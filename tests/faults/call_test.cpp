@@ -22,10 +22,16 @@ TEST(ACancelledCall, OutlastsItsCalleeWithNoMemoryAndHoldsNoWorker) {
   frames.reserve(1'000'000);
   soak::Count stage;
   const auto callee = [&]() -> Task<> {
+    Task<> until_cancelled = sleep_for(1h);
     Task<> nap = shield(sleep_for(100ms));
     arm({Kind::mapping, 0, true});
     exhaust_frames(frames);
     stage.add();
+    try {
+      co_await until_cancelled;
+    } catch (const Stopped&) {
+      stage.add();
+    }
     co_await nap;
     stage.add();
   };
@@ -40,7 +46,7 @@ TEST(ACancelledCall, OutlastsItsCalleeWithNoMemoryAndHoldsNoWorker) {
   disarm();
   EXPECT_TRUE(has_struck());
   EXPECT_LT(frames.size(), frames.capacity());
-  EXPECT_EQ(called.get(), 2);
+  EXPECT_EQ(called.get(), 3);
   for (const auto& [frame, size] : frames) detail::PromiseBase::operator delete(frame, size);
 }
 

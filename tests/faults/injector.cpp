@@ -82,6 +82,7 @@ void arm(const Fault& fault) {
 bool disarm() { return state.is_armed.exchange(false); }
 void rearm() { state.is_armed = true; }
 bool has_struck() { return state.has_struck; }
+void forget_strike() { state.has_struck = false; }
 
 void print_stacks() {
   decltype(state.stack) here{};

@@ -25,8 +25,9 @@ void arm(const Fault& fault);
 bool disarm();
 /// The fault goes on from where it was.
 void rearm();
-/// Since it was last armed.
+/// Since it was last armed or forgotten.
 [[nodiscard]] bool has_struck();
+void forget_strike();
 /// Writes this stack to stderr, for addr2line, and then that of the first call that failed. For a signal handler.
 void print_stacks();
 [[nodiscard]] std::int64_t live_allocations();

@@ -24,6 +24,7 @@ pid_t start_trial(const Scenario& scenario, const Fault& fault) {
   if (child == 0) {
     for (const int end : {SIGABRT, SIGALRM, SIGSEGV}) std::signal(end, die_and_tell);
     alarm(2 * soak::patience.count());
+    forget_strike();  // of an earlier test in this process
     _exit(Trial::run(scenario, fault) ? 0 : never_struck);
   }
   return child;
