@@ -78,21 +78,28 @@ TEST(Order, AnUrgentArrivalOvertakesWhatIsStagedAndWhatTheWorkerHolds) {
   EXPECT_EQ(order.values(), expected);
 }
 
-TEST(Order, AHigherPriorityIsSeenBeforeTheNextStartEvenUnderAFlood) {
+/// How many tasks of a flood ever start between the submission and the start of a more urgent one.
+int most_that_overtake(const std::function<Deadline()>& next_deadline) {
   std::atomic<int> ran = 0;
   Runtime runtime({.workers = 1});
   int most_in_between = 0;
-  std::mt19937 random(5);
   for (int round = 0; round < rounds(200); ++round) {
-    for (int task = 0; task < 1000; ++task) {
-      runtime.post([&] { ++ran; }, {.deadline = 1h + random() % 1000 * 1s, .wait_for_room = patience}).value();
+    for (int task = 0; task < 2000; ++task) {
+      runtime.post([&] { ++ran; }, {.deadline = next_deadline(), .wait_for_room = patience}).value();
     }
     auto ran_by_start =
         runtime.submit([&] { return ran.load(); }, {.priority = Priority::high, .wait_for_room = patience});
     const int ran_by_submission = ran;
     most_in_between = std::max(most_in_between, ran_by_start->get() - ran_by_submission);
   }
-  EXPECT_LE(most_in_between, 1);  // the one that had been chosen already
+  return most_in_between;
+}
+
+TEST(Order, AHigherPriorityIsSeenBeforeTheNextStartEvenUnderAFlood) {
+  std::mt19937 random(5);
+  // One may have been chosen already.
+  EXPECT_LE(most_that_overtake([&] { return Deadline(1h + random() % 1000 * 1s); }), 1);
+  EXPECT_LE(most_that_overtake([] { return Deadline(); }), 1);
 }
 
 TEST(Order, OneWorkersTasksStayInOrderPastItsRunQueueAndAcrossPlaces) {

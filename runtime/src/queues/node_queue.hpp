@@ -45,9 +45,14 @@ class NodeQueue {
     return {std::min(arrived, held), std::min(arrived, sorted), reach, arrived < held};
   }
 
+  /// No task in the intake is more urgent. Reading it takes no cache line from a stream of like tasks.
+  [[nodiscard]] Key arrival_bound() const noexcept {
+    return std::min(movable_.head.intake_bound(), bound_.head.intake_bound());
+  }
+
   /// As `head(Reach::all)`, but blind to arrivals that are on the level of the best sorted task.
   [[nodiscard]] Head head_before_arrivals() const noexcept {
-    const Key arrived = std::min(movable_.head.intake_bound(), bound_.head.intake_bound());
+    const Key arrived = arrival_bound();
     const Key sorted = std::min(movable_.head.in_heap(), bound_.head.in_heap());
     const Key held = std::min(sorted, ready_.front_key());
     if (held == no_key || level_of(arrived) < level_of(held)) return head(Reach::all);

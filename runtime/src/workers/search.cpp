@@ -132,6 +132,7 @@ bool Worker::may_retire() const noexcept {
 /// Comes back empty only when the runtime stops, or this worker is to retire.
 Worker::Catch Worker::search() noexcept {
   last_stay_.reset();
+  stream_.rested();
   TimePoint idle_until = tally.busy.since() == never ? std::chrono::steady_clock::now() : never;
   for (WaitLimit retire_at = no_limit;;) {
     Spin spin(spin_budget(spin_habit_.budget()));
@@ -168,6 +169,8 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
     const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
     if (!skips_look) flood.looked(now, head.in_intake);
     const Key own = run_queue_key();
+    const bool has_only_plain_arrivals = head.in_intake && head.best == plain_key && own == no_key;
+    if (has_only_plain_arrivals && now == never && let_arrivals_gather()) continue;  // a time would go stale
     const Key held = std::min(own, head.best);
     // With nothing held, the next stop is the siblings' run queues, which hold plain tasks.
     const Key rival = held == no_key ? plain_key : held;
@@ -178,6 +181,16 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
     if (TaskRecord* task = take_held(head, own)) return {.task = task};
     // The head was less urgent than it seemed, or another worker got it: compare again.
   }
+}
+
+/// True if it has paused. Anything more urgent than a plain task ends that.
+[[gnu::noinline]] bool Worker::let_arrivals_gather() noexcept {
+  if (core.caller_driven() || core.has_coroutines()) return false;  // strands have been looked at already
+  if (!stream_.should_pause(tally.started.read(), std::chrono::steady_clock::now)) return false;
+  for (Spin spin(StreamGauge::pause); spin.again() && node.queue.arrival_bound() >= plain_key;) {
+  }
+  last_stay_.reset();
+  return true;
 }
 
 /// The better of the node's head and the run queue's, whose key is `own`.

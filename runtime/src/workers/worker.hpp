@@ -8,6 +8,7 @@
 #include "workers/badge.hpp"
 #include "workers/flood.hpp"
 #include "workers/spin.hpp"
+#include "workers/stream.hpp"
 
 #include <anear/detail/fork.hpp>
 #include <anear/detail/sleepers.hpp>
@@ -202,6 +203,7 @@ class Worker : public ForkContext {
   void relieve_rings() noexcept;
 
   Catch next_task(TimePoint now) noexcept;
+  bool let_arrivals_gather() noexcept;
   Catch next_job_among_coroutines(TimePoint now) noexcept;
   Catch choose_among_coroutines(TimePoint now) noexcept;
   Catch choose_after_io() noexcept;
@@ -277,6 +279,7 @@ class Worker : public ForkContext {
   const Nanos retire_after_;  // endless for a fixed worker
   Meter meter_;
   std::size_t rotation_ = 0;
+  StreamGauge stream_;
   SpinHabit spin_habit_;
   WakeLead lead_;
 
