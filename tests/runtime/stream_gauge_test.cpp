@@ -42,6 +42,12 @@ class StreamGaugeTest : public testing::Test {
 
   void rest() { gauge_.rested(); }
 
+  void idle_for(Nanos span) {
+    gauge_.rested();
+    now_ += span;
+    gauge_.idled();
+  }
+
  private:
   StreamGauge gauge_;
   std::uint64_t started_ = 0;
@@ -56,6 +62,16 @@ TEST_F(StreamGaugeTest, SeldomTriesPausesThatGainNothing) {
     EXPECT_GT(share, 0);
     EXPECT_LT(share, 0.005);
   }
+}
+
+TEST_F(StreamGaugeTest, DoesNotTakeTheGapsBetweenBurstsForAGain) {
+  constexpr int bursts = 1000;
+  double shares = 0;
+  for (int burst = 0; burst < bursts; ++burst) {
+    shares += paused_share(at_its_own_pace, 150 + burst % 100);
+    idle_for(60us);
+  }
+  EXPECT_LT(shares / bursts, 0.01);
 }
 
 TEST_F(StreamGaugeTest, NeverPausesInAConversationOrAmongLongerTasks) {

@@ -142,12 +142,16 @@ Worker::Catch Worker::search() noexcept {
       if (core.phase() == Phase::stopped) return {};
       if (const Catch caught = look_everywhere(spin.should_pry())) {
         tally.busy.work_from(idle_until);
-        if (spin.elapsed() > brief_spin) spin_habit_.found_by_spinning();
+        if (spin.elapsed() > brief_spin) {
+          spin_habit_.found_by_spinning();
+          stream_.idled();
+        }
         return caught;
       }
       if (node.agenda.timers.next() != never && tend_timers()) last = false;
     }
     empty_caches();
+    stream_.idled();
     retire_at = std::min(retire_at, later(spin.started(), retire_after_));
     if (!park(retire_at)) {
       if (may_retire()) return {};
@@ -183,7 +187,7 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
   }
 }
 
-/// True if it has paused. Anything more urgent than a plain task ends that.
+/// True if it has paused. A more urgent arrival on its node ends that.
 [[gnu::noinline]] bool Worker::let_arrivals_gather() noexcept {
   if (core.caller_driven() || core.has_coroutines()) return false;  // strands have been looked at already
   if (!stream_.should_pause(tally.started.read(), std::chrono::steady_clock::now)) return false;

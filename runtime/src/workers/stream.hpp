@@ -30,11 +30,14 @@ class StreamGauge {
     if (is_pausing_) stop_pausing();
   }
 
+  /// The rest was long. Counted as a cost, it would make any pause look like a gain.
+  void idled() noexcept { windows_to_wait_ = std::max(windows_to_wait_, 1); }
+
  private:
   // A window is so many fetches.
   static constexpr int plain_window = 128;
   static constexpr int paused_window = 16;
-  /// After so many windows with pauses, one without shows whether they still pay.
+  /// After so many windows with pauses, it measures again without them.
   static constexpr int most_gains = 64;
   static constexpr int longest_backoff = 64;
   /// A fetch for each task is a conversation, and no stream.
