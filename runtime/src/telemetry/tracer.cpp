@@ -117,7 +117,7 @@ std::pair<Tracer::Ring*, std::uint64_t> Tracer::claim(const Node& node, const Wo
 }
 
 [[gnu::noinline, gnu::flatten]] Ticks Tracer::note_stay(const Worker& worker, const TaskRecord& task, Stay stay,
-                                                        Ticks begin, std::optional<Ending> ending) noexcept {
+                                                        Ticks begin, const std::optional<Ending>& ending) noexcept {
   const Ticks end = ticks();
   const char* const name = name_slot(task);
   const std::size_t name_entries = name != nullptr ? text_of(name).size() / name_bytes_per_entry + 1 : 0;

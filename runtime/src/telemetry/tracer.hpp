@@ -56,7 +56,7 @@ class Tracer {
   void note_submission(const TaskRecord& task, const Node& home, const Worker* from) noexcept;
   /// Returns its end.
   Ticks note_stay(const Worker& worker, const TaskRecord& task, Stay stay, Ticks begin,
-                  std::optional<Ending> ending) noexcept;
+                  const std::optional<Ending>& ending) noexcept;
 
  private:
   using Ring = TraceRing<5>;

@@ -173,8 +173,10 @@ Worker::Catch Worker::next_job(TimePoint now) noexcept {
     const NodeQueue::Head head = skips_look ? node.queue.head_before_arrivals() : node.queue.head(Reach::all);
     if (!skips_look) flood.looked(now, head.in_intake);
     const Key own = run_queue_key();
-    const bool has_only_plain_arrivals = head.in_intake && head.best == plain_key && own == no_key;
-    if (has_only_plain_arrivals && now == never && let_arrivals_gather()) continue;  // a time would go stale
+    if (head.in_intake) [[unlikely]] {
+      // A time would go stale in a pause.
+      if (head.best == plain_key && own == no_key && now == never && let_arrivals_gather()) continue;
+    }
     const Key held = std::min(own, head.best);
     // With nothing held, the next stop is the siblings' run queues, which hold plain tasks.
     const Key rival = held == no_key ? plain_key : held;

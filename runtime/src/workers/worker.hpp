@@ -279,7 +279,6 @@ class Worker : public ForkContext {
   const Nanos retire_after_;  // endless for a fixed worker
   Meter meter_;
   std::size_t rotation_ = 0;
-  StreamGauge stream_;
   SpinHabit spin_habit_;
   WakeLead lead_;
 
@@ -305,6 +304,7 @@ class Worker : public ForkContext {
   std::size_t depth_ = 0;
   std::size_t yielded_depth_ = 0;
   std::array<Frame, 1024> frames_;
+  StreamGauge stream_;
   alignas(apart) ForkWaiter fork_waiter_;
 };
 

@@ -78,7 +78,7 @@ class FifoRing {
   /// prefetched.
   template <typename Foresee>
   Item* pop_foreseeing(Foresee foresee) noexcept {
-    constexpr std::uint64_t ahead = 8;  // far enough for a cache line to arrive from another core
+    constexpr std::uint64_t ahead = 4;  // far enough for a cache line to arrive from another core
     const std::uint64_t position = head_.load(relaxed) + ahead;
     __builtin_prefetch(&cells_[(position + 3 * ahead) % Capacity]);
     if (position < tail_.load(relaxed)) foresee(cells_[position % Capacity].item.load(relaxed));
