@@ -334,6 +334,32 @@ TEST_F(WaitForACondition, LastsWhileItStrandsNothing) {
   }
 }
 
+TEST_F(WaitForACondition, FailsInAPauseWithoutThreads) {
+  const Event unset;
+  const auto pause_and_wait = [&](Future<void> awaited) {
+    threadless.pause();
+    const std::error_code error = awaited.result().error();
+    threadless.resume();
+    awaited.cancel();
+    return error;
+  };
+  const auto for_a_poll = [&] { return pause_and_wait(*threadless.when([] { return false; }, 1ms, must_not_run)); };
+  const auto for_an_event = [&] { return pause_and_wait(*threadless.when(unset, must_not_run)); };
+  EXPECT_EQ(threadless.run(for_a_poll), Errc::would_deadlock);
+  EXPECT_EQ(threadless.run(for_an_event), Errc::would_deadlock);
+}
+
+TEST(WaitWithoutThreads, FailsForAPauseThatComesDuringIt) {
+  Runtime runtime({.execution = Execution::caller});
+  const auto wait_for_a_timer = [&] {
+    auto timer = runtime.after(1h, must_not_run).value();
+    auto late = runtime.after(1h, must_not_run, {.timeout = 20ms}).value();
+    late.on_done([&](std::error_code /*code*/) { runtime.pause(); });
+    return timer.result().error();
+  };
+  EXPECT_EQ(runtime.run(wait_for_a_timer), Errc::would_deadlock);
+}
+
 TEST(WaitInSimulatedTime, FailsAtTheSameReadingOnAnyMachine) {
   const auto clock = std::make_shared<ManualClock>();
   Runtime runtime(simulated(clock));

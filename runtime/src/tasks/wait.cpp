@@ -142,14 +142,17 @@ bool await_change(Worker& worker, TaskRecord& task, std::uint32_t prepared, cons
   const bool may_fail = !ends_by_itself && (patience == nullptr || patience->has_run_out());
   const WaitLimit until = patience != nullptr ? std::min(limit, patience->next_look()) : limit;
   if (core.caller_driven()) {
-    const bool is_paused = patience == nullptr && state_of(task) == TaskState::paused;
-    if (may_fail && (is_paused || (patience != nullptr && core.room.in_use() > 0))) return false;
+    const bool is_conditional = patience != nullptr && task.form == Form::deferred;
+    const auto is_held_back = [&] {
+      return !ends_by_itself && ((is_conditional && core.paused()) || state_of(task) == TaskState::paused);
+    };
+    if (is_held_back() || (may_fail && patience != nullptr && core.room.in_use() > 0)) return false;
     // The drain, which would do this, may be beneath this wait.
-    if (!ends_by_itself && patience != nullptr && task.form == Form::deferred && core.phase() != Phase::open &&
-        core.room.in_use() == 0) {
+    if (!ends_by_itself && is_conditional && core.phase() != Phase::open && core.room.in_use() == 0) {
       close_agendas(core, Closure::all);
     }
-    core.caller.let_time_pass([&] { return task.completion.prepare_to_sleep() != prepared; }, until, limit == no_limit);
+    const auto has_changed = [&] { return task.completion.prepare_to_sleep() != prepared || is_held_back(); };
+    core.caller.let_time_pass(has_changed, until, limit == no_limit);
     return true;
   }
   BlockedWorkers::Wait wait{.worker = worker,
