@@ -6,7 +6,7 @@ namespace anear::faults {
 namespace {
 
 struct Holdings {
-  std::size_t threads = soak::threads();
+  std::size_t threads = soak::threads().size();
   std::size_t descriptors = soak::descriptors();
   std::int64_t allocations = live_allocations();
   std::int64_t mapped = mapped_bytes();
@@ -86,7 +86,7 @@ bool Trial::run(const Scenario& scenario, const Fault& fault) {
     trial.stop();
     require(trial.witnesses_ == 0, "a callable or a value was not destroyed exactly once");
   }
-  require(soak::eventually([&] { return soak::threads() == before.threads; }), "a thread was left behind");
+  require(soak::eventually([&] { return soak::threads().size() == before.threads; }), "a thread was left behind");
   const Holdings after;
   require(after.descriptors == before.descriptors, "a descriptor was left open");
   require(after.allocations == before.allocations, "an allocation was not freed");

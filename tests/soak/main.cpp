@@ -3,6 +3,7 @@
 #include "process.hpp"
 #include "require.hpp"
 #include "round.hpp"
+#include "watchdog.hpp"
 
 #include <getopt.h>
 #include <malloc.h>
@@ -56,10 +57,11 @@ void allow_many_descriptors() {
 
 void soak(const Settings& settings) {
   std::cout << std::unitbuf;
+  Watchdog watchdog(3 * patience);
   Dice dice(settings.seed);
   const Machine machine = settings.machine;
   Site resident(dice, machine, Execution::threads);
-  const std::size_t own_threads = threads();
+  const std::size_t own_threads = threads().size();
   // It opens two for each worker and two for each node, when they first do I/O. An extra worker may add a node.
   const std::size_t nodes = resident.options.topology ? resident.options.topology->nodes().size() : 0;
   const std::size_t most_descriptors = descriptors() + 2 * (resident.options.workers.value_or(0) + nodes);
@@ -68,7 +70,7 @@ void soak(const Settings& settings) {
   const Clock::time_point start = Clock::now();
   for (auto next_report = start + 1min;
        Clock::now() < start + settings.length || resident.accepted() + passing_tasks < settings.tasks;) {
-    alarm(3 * patience.count());  // ends the program, if a call with no timeout hangs
+    watchdog.feed();
     Dice own = dice.split();
     play_round(resident, own, own.up_to(200ms), Finale::rest);
     const std::size_t held = descriptors();
@@ -80,7 +82,7 @@ void soak(const Settings& settings) {
       passing_tasks += passing.accepted();
     }
     require(descriptors() == held, "a runtime left descriptors behind");
-    require(eventually([&] { return threads() == own_threads; }), "threads leak");
+    require(eventually([&] { return threads().size() == own_threads; }), "threads leak");
     memory.push_back(resident_mebibytes());
     if (Clock::now() < next_report) continue;
     next_report += 1min;

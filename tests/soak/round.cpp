@@ -15,6 +15,12 @@ namespace {
 constexpr std::size_t most_tasks_a_round = 100'000;
 constexpr std::size_t futures_held = 48;
 
+/// Without workers, a task that waits for the event holds whichever thread runs it, and that wait fails only if more
+/// work comes. So a thread that has no more to give sets the event.
+void release_driver(Stage& stage) {
+  if (stage.site.options.execution == Execution::caller) stage.event.set();
+}
+
 /// A thread of the host that submits.
 class Client {
  public:
@@ -50,6 +56,7 @@ class Client {
         default: hold(launch(stage_, dice_, Liberty::endless));
       }
     }
+    release_driver(stage_);
   }
 
   void hold(std::optional<Launched> launched) {
@@ -190,6 +197,7 @@ void load_until_finale(Stage& stage, Dice& dice, std::chrono::microseconds lengt
   // A drain begins while the clients still submit, and waits for the endless tasks.
   const std::jthread drainer =
       finale == Finale::drain ? std::jthread(shut_down, std::ref(stage.runtime)) : std::jthread();
+  release_driver(stage);
   for (Client& client : clients) client.stop();
   if (finale == Finale::rest || finale == Finale::drain) {
     for (Client& client : clients) client.cancel_endless();
