@@ -36,6 +36,16 @@ TEST(Grain, DoesNotCollapseUnderACostlySetUp) {
   EXPECT_EQ(settle(grain, 50, 1ns, 1ms), 256U);
 }
 
+TEST(Grain, KeepsChunksAligned) {
+  for (const std::uint64_t count : {100'003U, 1'000'000'007U}) {
+    Grain grain = Grain::for_chunks(count, 3);
+    for (const Nanos each : {1ns, 3ns, 7ns, 1ns}) {
+      EXPECT_GT(settle(grain, 3, each), 256U);
+      EXPECT_EQ(grain.size() % 256, 0U);
+    }
+  }
+}
+
 TEST(Grain, ThatIsFixedNeverAsksForTheTime) {
   Grain grain = Grain::fixed(7);
   EXPECT_FALSE(grain.count(7000));

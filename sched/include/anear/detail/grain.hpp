@@ -17,10 +17,12 @@ class Grain {
     return {1, std::max<std::uint64_t>(count / 64, 1), std::chrono::microseconds(20)};
   }
 
-  /// For a body that takes a chunk. Smaller chunks would not shorten its set-up, so they have a floor.
+  /// For a body that takes a chunk. Smaller chunks would not shorten its set-up, so they have a floor. Above that,
+  /// they are multiples of it, so those of an array start on cache lines.
   static constexpr Grain for_chunks(std::uint64_t count, std::uint64_t workers) noexcept {
     const std::uint64_t most = std::max<std::uint64_t>(count / (8 * workers), 1);
-    return {std::min<std::uint64_t>(most, 256), most, std::chrono::microseconds(200)};
+    const std::uint64_t least = std::min<std::uint64_t>(most, 256);
+    return {least, most / least * least, std::chrono::microseconds(200)};
   }
 
   [[nodiscard]] constexpr std::uint64_t size() const noexcept { return std::min(affordable_, most_); }
@@ -38,7 +40,7 @@ class Grain {
     const double growth =
         static_cast<double>(target_.count()) / static_cast<double>(std::max(elapsed, Nanos(1)).count());
     const double indexes = static_cast<double>(std::exchange(counted_, 0)) * std::min<double>(growth, fastest_growth);
-    affordable_ = std::max(static_cast<std::uint64_t>(std::min(indexes, largest)), least_);
+    affordable_ = std::max(static_cast<std::uint64_t>(std::min(indexes, largest)) / least_ * least_, least_);
   }
 
   /// For a new stretch of the loop, whose cost may differ.
