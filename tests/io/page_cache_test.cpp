@@ -1,5 +1,7 @@
 // Reads that try the page cache before the ring.
+#include "io/uring.hpp"
 #include "support/io.hpp"
+#include "workers/worker.hpp"
 
 #include <fcntl.h>
 
@@ -61,7 +63,9 @@ TEST_F(CacheFirst, AReadThatWouldShareItsBatchTakesTheRing) {
     }
   };
   runtime.run([&]() -> Task<> { co_await when_all(read(content.size(), "a"), read(100, "bc"), read(100, "de")); });
-  EXPECT_EQ(order, "abdce") << "b and d are behind one that waits to enter, and c is ahead of one that has left";
+  // b and d are behind one that waits to enter. c is ahead of one that has left, and waits for it if calls are dear.
+  const bool is_cheap = runtime.run([] { return detail::Worker::current()->ring->is_cheap_to_enter(); });
+  EXPECT_EQ(order, is_cheap ? "abcde" : "abdce");
 }
 
 TEST_F(CacheFirst, TheEndOfTheFileNeedsNoRing) {

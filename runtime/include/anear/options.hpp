@@ -57,7 +57,7 @@ struct IoOptions {
   /// How many operations each worker has in its ring at once: 2 to 32,768. Further ones on files wait their turn, and
   /// those on sockets go through epoll.
   std::size_t depth = 1024;
-  /// Whether a short read that would enter the ring alone tries the page cache first.
+  /// Whether a short read may try the page cache before the ring.
   bool cache_first = true;
 };
 

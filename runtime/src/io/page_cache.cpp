@@ -14,13 +14,12 @@ long read_without_waiting(int number, const iovec& bytes, std::uint64_t offset) 
 }  // namespace
 
 std::optional<std::size_t> read_from_cache(const Request& request) noexcept {
-  Descriptor& file = *request.descriptor;
-  if (request.is_vectored || request.length() == 0 || !file.has_cache.load(relaxed)) return std::nullopt;
+  if (!may_be_cached(request)) return std::nullopt;
   std::size_t done = 0;
   while (done < request.length()) {
     const iovec rest{static_cast<std::byte*>(request.bytes.iov_base) + done, request.length() - done};
     const long count = read_without_waiting(request.number(), rest, request.offset + done);
-    if (count < 0 && errno != EAGAIN) file.has_cache.store(false, relaxed);
+    if (count < 0 && errno != EAGAIN) request.descriptor->has_cache.store(false, relaxed);
     if (count < 0) return std::nullopt;
     if (count == 0) break;
     done += static_cast<std::size_t>(count);

@@ -8,11 +8,15 @@ namespace {
 
 using Count = Result<std::size_t>;
 
-/// A socket that is always ready would otherwise keep its worker for good.
-constexpr std::uint32_t calls_between_yields = 16;
 /// For a longer read, a ring adds little, and a copy that stops short wastes much.
 constexpr std::size_t longest_read_at_once = std::size_t{64} << 10;
 constexpr std::chrono::milliseconds longest_wait_for_thread{100};
+
+/// A socket that is always ready, or a file that is all in memory, would otherwise keep its worker for good.
+bool is_time_to_yield() noexcept {
+  constexpr std::uint32_t calls_between_yields = 16;
+  return ++Worker::current()->ringless_calls % calls_between_yields == 0;
+}
 
 /// Cuts an await short when the user's token fires, or its socket is closed.
 class Abandonment {
@@ -42,7 +46,7 @@ Task<long> await_readiness(const Descriptor& socket, Poller::Wish wish, const st
 }
 
 Task<long> make_when_ready(const Request& request, const std::stop_token& stop) {
-  if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
+  if (is_time_to_yield()) co_await yield();
   for (;;) {
     throw_if_stopped(present_scope());
     if (stop.stop_requested() || request.descriptor->was_closed()) co_return -ECANCELED;
@@ -55,7 +59,7 @@ Task<long> make_when_ready(const Request& request, const std::stop_token& stop) 
 /// Where the blocking threads do not take it, the worker makes the call itself: overload must not fail a commit, and
 /// those threads may all be waiting for this very task.
 Task<long> make_off_the_worker(const Request& request, const std::stop_token& stop) {
-  if (++Worker::current()->ringless_calls % calls_between_yields == 0) co_await yield();
+  if (is_time_to_yield()) co_await yield();
   throw_if_stopped(present_scope());
   const auto make = [&] { return stop.stop_requested() ? -ECANCELED : request.make(); };
   if (request.call == Call::read && !stop.stop_requested() && read_from_cache(request) == request.length()) {
@@ -113,21 +117,22 @@ void advance(Request& request, std::vector<iovec>& pieces, std::size_t moved) no
   co_return static_cast<std::size_t>(result);
 }
 
-/// A batch costs about as little for each read. Some lone ones take the ring too, which lets other work go first.
-std::optional<std::size_t> read_at_once(Worker& worker, const Request& request) {
-  const bool is_alone = worker.ring != nullptr && !worker.ring->has_backlog() && worker.resumptions.empty();
-  if (!is_alone || !worker.core.options.io.cache_first) return std::nullopt;
-  if (request.bytes.iov_len > longest_read_at_once) return std::nullopt;
-  if (++worker.ringless_calls % calls_between_yields == 0) return std::nullopt;
-  throw_if_stopped(present_scope());
-  return read_from_cache(request);
+/// A backlog may hold a read that has missed the cache. Strands that are ready could share a batch, and so one call.
+bool tries_cache_first(const Worker& worker, const Request& request) noexcept {
+  return worker.ring != nullptr && worker.core.options.io.cache_first && may_be_cached(request) &&
+         request.bytes.iov_len <= longest_read_at_once && !worker.ring->has_backlog() &&
+         (worker.resumptions.empty() || worker.ring->is_cheap_to_enter());
 }
 
 /// The kernel cannot take a read back from a device, so one that enters the ring at once listens for no stop.
 [[gnu::flatten]] Task<Count> read_storage(Request request) {
-  Worker& worker = *Worker::current();
   const bool is_sound = !request.descriptor->was_closed() && request.offset <= INT64_MAX;
-  if (const std::optional count = is_sound ? read_at_once(worker, request) : std::nullopt) co_return *count;
+  if (is_sound && tries_cache_first(*Worker::current(), request)) {
+    if (is_time_to_yield()) co_await yield();
+    throw_if_stopped(present_scope());
+    if (const std::optional count = read_from_cache(request)) co_return *count;
+  }
+  Worker& worker = *Worker::current();
   if (is_sound && worker.ring != nullptr && worker.ring->has_room()) {
     Uring::Operation operation(*worker.ring, request);
     operation.make_deaf();

@@ -1,6 +1,7 @@
 #include "io/uring.hpp"
 
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include <mutex>
 
@@ -8,6 +9,8 @@ namespace anear::detail {
 namespace {
 
 constexpr unsigned largest_batch = 256;
+/// A read in a batch costs about as much as a direct one, where a system call takes a little more than this.
+constexpr Nanos dearest_cheap_call{175};
 
 /// The words that it shares with the kernel, which liburing reads as plain memory.
 unsigned shared_word(unsigned* word) noexcept {
@@ -21,6 +24,18 @@ void confine_helpers(io_uring& ring, std::span<const unsigned> cpus) {
   auto* const set = reinterpret_cast<cpu_set_t*>(mask.data());
   for (const unsigned cpu : cpus) CPU_SET_S(cpu, size, set);
   io_uring_register_iowq_aff(&ring, size, set);
+}
+
+/// With nothing to submit. It is the least of a few tries, since the thread may be interrupted.
+Nanos time_to_enter(const io_uring& ring) noexcept {
+  constexpr int calls = 8;
+  Nanos least = Nanos::max();
+  for (int tries = 0; tries < 4; ++tries) {
+    const TimePoint start = std::chrono::steady_clock::now();
+    for (int call = 0; call < calls; ++call) syscall(SYS_io_uring_enter, ring.ring_fd, 0, 0, 0, nullptr, 0UL);
+    least = std::min<Nanos>(least, std::chrono::steady_clock::now() - start);
+  }
+  return least / calls;
 }
 
 }  // namespace
@@ -51,6 +66,7 @@ std::error_code Uring::start(const Setup& setup) noexcept {
   constexpr unsigned needed = IORING_FEAT_FAST_POLL | IORING_FEAT_EXT_ARG;
   if ((ring_.features & needed) != needed) return os_error(ENOSYS);
   if (const std::error_code error = try_out()) return error;
+  is_cheap_to_enter_ = time_to_enter(ring_) <= dearest_cheap_call;
   if (setup.watch == nullptr) return {};
   is_watched_ = true;
   result = io_uring_register_eventfd(&ring_, setup.watch->number());

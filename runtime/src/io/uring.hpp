@@ -56,6 +56,8 @@ class Uring {
   ~Uring();
 
   [[nodiscard]] int number() const noexcept { return ring_.ring_fd; }
+  /// Whether a system call costs less here than an operation's way through a ring, so that a batch saves nothing.
+  [[nodiscard]] bool is_cheap_to_enter() const noexcept { return is_cheap_to_enter_; }
 
   [[nodiscard]] bool has_operations() const noexcept { return operations_.load(relaxed) > 0; }
   [[nodiscard]] bool has_room() const noexcept { return operations_.load(relaxed) < depth_; }
@@ -100,6 +102,7 @@ class Uring {
   io_uring ring_{};
   bool is_started_ = false;
   bool is_watched_ = false;
+  bool is_cheap_to_enter_ = false;
   const unsigned depth_;
 
   alignas(apart) Atomic<bool> is_attended_{true};
