@@ -75,8 +75,8 @@ void arm(const Fault& fault) {
   state.kind = fault.kind;
   state.lasts = fault.lasts;
   state.calls_before = fault.calls_before;
-  state.has_struck = false;
-  state.is_armed = true;
+  forget_strike();
+  rearm();
 }
 
 bool disarm() { return state.is_armed.exchange(false); }

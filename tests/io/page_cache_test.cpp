@@ -64,8 +64,9 @@ TEST_F(CacheFirst, AReadThatWouldShareItsBatchTakesTheRing) {
   };
   runtime.run([&]() -> Task<> { co_await when_all(read(content.size(), "a"), read(100, "bc"), read(100, "de")); });
   // b and d are behind one that waits to enter. c is ahead of one that has left, and waits for it if calls are dear.
-  const bool is_cheap = runtime.run([] { return detail::Worker::current()->ring->is_cheap_to_enter(); });
-  EXPECT_EQ(order, is_cheap ? "abcde" : "abdce");
+  const detail::Uring* ring = runtime.run([] { return detail::Worker::current()->ring; });
+  ASSERT_NE(ring, nullptr);
+  EXPECT_EQ(order, ring->is_cheap_to_enter() ? "abcde" : "abdce");
 }
 
 TEST_F(CacheFirst, TheEndOfTheFileNeedsNoRing) {

@@ -17,8 +17,8 @@ class Grain {
     return {1, std::max<std::uint64_t>(count / 64, 1), std::chrono::microseconds(20)};
   }
 
-  /// For a body that takes a chunk. Smaller chunks would not shorten its set-up, so they have a floor. Above that,
-  /// they are multiples of it, so those of an array start on cache lines.
+  /// For a body that takes a chunk. Smaller chunks would not shorten its set-up, so they have a floor. They are
+  /// multiples of it, so those of a large array start on cache lines.
   static constexpr Grain for_chunks(std::uint64_t count, std::uint64_t workers) noexcept {
     const std::uint64_t most = std::max<std::uint64_t>(count / (8 * workers), 1);
     const std::uint64_t least = std::min<std::uint64_t>(most, 256);
