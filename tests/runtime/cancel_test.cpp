@@ -200,6 +200,24 @@ TEST(Timeout, ReleasesAWaitingWorkerIfAnotherCanRunTheTask) {
   EXPECT_TRUE(runtime.wait_idle(patience));
 }
 
+/// The logger holds up the thread that has won the ending, before that can publish it.
+TEST(Timeout, ThatIsSlowToEndATaskIsAwaitedByTheWorkerThatRanItInPlace) {
+  for (const unsigned attempts : {1U, 2U}) {
+    const auto clock = std::make_shared<ManualClock>();
+    Latch won;
+    const auto hold_up = [&](const LogEvent& event) {
+      if (event.code == Errc::timed_out) won.count_down(), std::this_thread::sleep_for(50ms);
+    };
+    Runtime runtime({.workers = 1, .clock = clock, .on_event = hold_up});
+    const auto late = [&] { return clock->advance(1s), won.wait(), 7; };
+    runtime.run([&] {
+      auto task = runtime.submit(late, {.timeout = 1s, .retry = {.max_attempts = attempts}}).value();
+      EXPECT_EQ(task.result().error(), Errc::timed_out);
+      EXPECT_EQ(task.state(), TaskState::timed_out);
+    });
+  }
+}
+
 TEST(Timeout, DoesNotWaitForTheCapturesAndItsObserverMaySubmitInADrain) {
   const auto clock = std::make_shared<ManualClock>();
   Runtime runtime({.workers = 1, .clock = clock});

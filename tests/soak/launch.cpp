@@ -173,6 +173,7 @@ void take_outcome(Launched& launched) {
   const Result<Receipt> result = launched.future.result();
   if (result) require(result->entry == launched.entry, "a future gave the value of another task");
   if (result.error() == Errc::would_deadlock) return;
+  require(launched.future.wait_for(0s), "a wait returned before its task had ended");
   require(result.has_value() == (launched.future.state() == TaskState::completed),
           "a future's state is not its outcome");
   require(launched.entry->endings == 0 || launched.entry->code == result.error().value(),

@@ -60,13 +60,14 @@ struct InPlace {
     return is_open() && (capped == nullptr || capped->await_permit(lender));
   }
 
+  /// Whether it ran and has ended. A timeout on another thread may have won the ending, and not yet published it.
   [[nodiscard]] bool run() const noexcept {
     if (!is_open()) return false;
     const bool on_loan = lender != nullptr && capped->lend(*lender, task);
     const bool claimed = claim_out_of_turn(worker.core, task, on_loan ? Purpose::run_on_loan : Purpose::run);
     if (claimed) worker.start_in_place(task);
     if (on_loan) capped->end_loan(*lender);
-    return claimed;
+    return claimed && task.completion.ended();
   }
 
   Worker& worker;
