@@ -295,6 +295,28 @@ TEST(Group, ATaskThatIsBeingDismissedHoldsBackNoOther) {
   EXPECT_TRUE(strand.wait(patience));
 }
 
+TEST(Group, WaitCoversTheObserverOfATimeoutThoughTheTaskIsDoneFirst) {
+  for (const bool is_cancelled : {false, true}) {
+    const auto clock = std::make_shared<ManualClock>();
+    Latch observing;
+    std::atomic<bool> observed = false;
+    Runtime runtime({.workers = 1, .clock = clock});
+    const Group group = runtime.group().value();
+    std::shared_ptr<void> lease(nullptr, [&](void* /*nothing*/) { clock->advance(1s), observing.wait(); });
+    runtime.pause();
+    auto task = runtime.submit([lease = std::move(lease)] {}, {.timeout = 1s, .group = group}).value();
+    task.on_done([&](std::error_code code) {
+      observing.count_down();
+      std::this_thread::sleep_for(50ms);
+      observed = code == Errc::timed_out;
+    });
+    if (is_cancelled) task.cancel();
+    runtime.resume();
+    EXPECT_TRUE(group.wait(patience));
+    EXPECT_TRUE(observed) << "cancelled: " << is_cancelled;
+  }
+}
+
 TEST(Group, CancelTellsRunningTasksBeforeItDestroysAnyCapture) {
   Runtime runtime({.workers = 1});
   const Group group = runtime.group().value();

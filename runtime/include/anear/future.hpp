@@ -71,8 +71,8 @@ class Future {
     return detail::throw_if_failed(detail::wait_for_task(task(), timeout));
   }
 
-  /// A queued or waiting task ends here and now, as `cancelled`. A running one and its children are asked to stop. It
-  /// is safe beside a `get` on another thread.
+  /// A queued or waiting task ends here and now, as `cancelled`, unless another thread is already ending it. A running
+  /// one and its children are asked to stop. It is safe beside a `get` on another thread.
   void cancel() const { detail::cancel_task(task()); }
 
   [[nodiscard]] TaskState state() const { return detail::state_of(task()); }

@@ -23,6 +23,9 @@ struct Member : HeapLinks<Member>, Ring {
     return std::tie(key, sequence) < std::tie(other.key, other.sequence);
   }
 
+  /// For each of the two threads that end a task which `lost_to_timeout`. True for the second.
+  bool is_last_to_finish() noexcept { return one_is_done.exchange(true, acq_rel); }  // pairs with the other's
+
   TaskRecord& task;
   GroupState& group;
   Atomic<Lane*> lane;             ///< a promotion changes it, under the locks of both lines
@@ -31,6 +34,8 @@ struct Member : HeapLinks<Member>, Ring {
   Priority ceiling = Priority::critical;
   bool has_permit = false;  ///< it counts against `max_running`
   LabelIndex label = no_label;
+  bool lost_to_timeout = false;     ///< for whoever claimed the task: another thread is ending it
+  Atomic<bool> one_is_done{false};  ///< of those two
   Breaker::Pass pass = Breaker::no_pass;
 
   // Under the lock of its line:

@@ -98,7 +98,14 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
   if (extras->watched) core.home_of(task).alarms.clear(*extras);
   if (extras->coroutine != nullptr) core.coroutine_room.give_back(core.home_of(task).account);
   if (extras->member != nullptr) Line::finish(core, *extras->member);
-  return extras->timeout_at == never || task.completion.decide();
+  if (extras->timeout_at == never || task.completion.decide()) return true;
+  if (extras->member != nullptr) extras->member->lost_to_timeout = true;
+  return false;
+}
+
+void leave_group(const TaskRecord& task) noexcept {
+  Member* member = member_of(task);
+  if (member != nullptr && (!member->lost_to_timeout || member->is_last_to_finish())) member->group.leave();
 }
 
 void give_evidence(const TaskRecord& task, Ending ending) noexcept {

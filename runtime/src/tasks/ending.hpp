@@ -43,6 +43,8 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept;
 void give_evidence(const TaskRecord& task, Ending ending) noexcept;
 /// Publishes the ending and tells the observers, or `on_error`.
 void end_task(TaskRecord& task, Ending ending, std::exception_ptr exception) noexcept;
+/// If a timeout is still telling the observers, that leaves instead.
+void leave_group(const TaskRecord& task) noexcept;
 
 /// Tells `on_error`.
 void report_ending(const TaskRecord& task, std::error_code code, std::exception_ptr exception) noexcept;

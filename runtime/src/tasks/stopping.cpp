@@ -26,8 +26,10 @@ void time_out(Core& core, TaskRecord& task) noexcept {
     return;
   }
   Extras& extras = *task.extras();
-  if (!task.type->borrowed && task.completion.decide()) end_from_outside(core, task, Errc::timed_out);
+  const bool has_won = !task.type->borrowed && task.completion.decide();
+  if (has_won) end_from_outside(core, task, Errc::timed_out);
   extras.ask_to_stop(Errc::timed_out);
+  if (has_won && extras.member != nullptr && extras.member->is_last_to_finish()) extras.member->group.leave();
 }
 
 /// False if the task has left the queue.
@@ -82,10 +84,9 @@ void dismiss(Core& core, TaskRecord& task, Errc reason) noexcept {
   core.room.give_back(home.account, task.from_reserve());
   const bool is_urgent = reason == Errc::timed_out && !task.type->borrowed;  // it does not wait for destructors
   if (!is_urgent) task.type->drop_callable(task);
-  Member* member = member_of(task);
   if (finish_with_extras(core, task)) end_from_outside(core, task, reason);
   if (is_urgent) task.type->drop_callable(task);
-  if (member != nullptr) member->group.leave();
+  leave_group(task);
   if (task.type->is_attempt) retire_attempt(core, task, nullptr);
   settle_outside(core, home);
 }

@@ -189,7 +189,7 @@ void Worker::conclude(TaskRecord& task, Outcome outcome) noexcept {
 
 /// The same, once its frame is gone.
 void Worker::retire(TaskRecord& task) noexcept {
-  if (const Member* member = member_of(task)) member->group.leave();
+  leave_group(task);
   tally.retired.bump();
 }
 
