@@ -317,6 +317,25 @@ TEST(Group, WaitCoversTheObserverOfATimeoutThoughTheTaskIsDoneFirst) {
   }
 }
 
+TEST(Group, RoomThatACancelMakesIsGivenWhileATimeoutIsStillEndingTheTask) {
+  const auto clock = std::make_shared<ManualClock>();
+  Latch observing;
+  std::atomic<bool> admitted = false;
+  Runtime runtime({.workers = 1, .clock = clock});
+  const Group group = runtime.group({.max_queued = 1}).value();
+  std::shared_ptr<void> lease(nullptr, [&](void* /*nothing*/) { clock->advance(1s), observing.wait(); });
+  runtime.pause();
+  auto task = runtime.submit([lease = std::move(lease)] {}, {.timeout = 1s, .group = group}).value();
+  task.on_done([&](std::error_code /*code*/) {
+    observing.count_down();
+    EXPECT_TRUE(eventually([&] { return admitted.load(); }));
+  });
+  const std::jthread submitter(
+      [&] { admitted = runtime.post(nothing, {.group = group, .wait_for_room = 1h}).has_value(); });
+  std::this_thread::sleep_for(20ms);  // makes it likely that the submitter sleeps first
+  task.cancel();
+}
+
 TEST(Group, CancelTellsRunningTasksBeforeItDestroysAnyCapture) {
   Runtime runtime({.workers = 1});
   const Group group = runtime.group().value();
