@@ -29,7 +29,7 @@ struct LastBranch {
 
   void finish() { RL_ASSERT(results[0].takes == 1); }
 
-  Countdown unfinished{3};
+  Countdown<> unfinished{3};
   std::array<Item, 4> results;
 };
 
@@ -93,7 +93,7 @@ struct Watch {
 
 TEST(CountdownModel, TheLastToLeaveSeesWhatTheOthersDid) { EXPECT_TRUE(holds<LastBranch>()); }
 TEST(CountdownModel, FailsWithoutTheAcquireOfTheShortCut) {
-  EXPECT_FALSE(holds<LastBranch>({"Countdown::leave(", Operation::load}));
+  EXPECT_FALSE(holds<LastBranch>({"Countdown<Count>::leave(", Operation::load}));
 }
 
 TEST(WatchModel, AWorkerThatTurnsBusyHandsItOn) { EXPECT_TRUE(holds<Watch<true>>()); }

@@ -165,7 +165,7 @@ struct Pair : Joins<1> {
     RL_ASSERT(results[0].takes == 1);
   }
 
-  Countdown unfinished{2};
+  Countdown<> unfinished{2};
   std::array<Item, 2> results;
 };
 

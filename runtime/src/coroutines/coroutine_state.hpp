@@ -23,7 +23,7 @@ struct CoroutineState {
   StopScope scope;
   Receipt<void> outcome;  ///< of its root
   /// Its slices, and one more until the root has ended. The last to leave ends the task, so no worker is still in it.
-  Countdown stays{2};
+  Countdown<> stays{2};
   Atomic<int> deaf_awaits{0};                 ///< these are in no scope, and end by themselves. `stays` publishes it
   Atomic<WaitLimit> held_up_since{no_limit};  ///< each slice clears it before it leaves `stays`, which publishes that
   TimePoint started;                          ///< if it is a sample

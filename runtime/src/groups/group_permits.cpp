@@ -38,12 +38,9 @@ Permit GroupState::start(Member& member, Ask ask) noexcept {
   permits_ += member.has_permit ? 1 : 0;
   coroutine_permits_ += member.has_permit && member.task.type->is_coroutine ? 1 : 0;
   --lane.waiting;
-  --queued_;
   ++running_;
   const Permit permit = is_at_cap() ? Permit::last : Permit::granted;
-  const bool is_bounded = options_.max_queued.has_value();
-  lock.unlock();
-  if (is_bounded) changed.notify();
+  make_room(std::move(lock));
   return permit;
 }
 
@@ -66,15 +63,20 @@ void GroupState::restore_order() noexcept {
 }
 
 GroupState::Freed GroupState::finish(Member& member) noexcept {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   member.unlink();
-  --(member.started != never ? running_ : queued_);
   member.task.extras()->borrower.store(&member.task, relaxed);  // it has nothing left to lend
   const bool unblocks = member.has_permit && is_at_cap();
   coroutine_permits_ -= member.has_permit && member.task.type->is_coroutine ? 1 : 0;
   if (std::exchange(member.has_permit, false)) --permits_;
   const bool reopens = std::exchange(passed_over_, false) || unblocks;
-  return {reopens ? &lanes_.front() : nullptr, unblocks && std::exchange(permit_awaited_, false)};
+  const Freed freed{reopens ? &lanes_.front() : nullptr, unblocks && std::exchange(permit_awaited_, false)};
+  if (member.started != never) {
+    --running_;
+  } else {
+    make_room(std::move(lock));
+  }
+  return freed;
 }
 
 bool GroupState::has_permit() const noexcept {

@@ -167,17 +167,21 @@ Lane& GroupState::lane(Node& node, std::uint64_t rank, bool shared) {
 
 void GroupState::withdraw(Breaker::Pass pass) noexcept {
   if (pass != Breaker::no_pass) record(pass, Evidence::none);
-  {
-    const std::lock_guard lock(mutex_);
-    --queued_;
-  }
+  make_room(std::unique_lock(mutex_));
   leave();
+}
+
+void GroupState::make_room(std::unique_lock<Mutex> lock) noexcept {
+  --queued_;
+  const bool is_bounded = options_.max_queued.has_value();
+  lock.unlock();
+  if (is_bounded) changed.notify();  // its waiters look under the mutex, which completes the pair with `Signal`
 }
 
 void GroupState::leave() noexcept {
   if (over_budget()) stop_tasks(Errc::over_budget);
   std::unique_lock lock(mutex_);
-  if (--tasks_ > 0 && !options_.max_queued) return;
+  if (--tasks_ > 0 && !options_.max_queued) return;  // a wait for room may end by a `close` or a `withdraw`
   if (const Nanos ttl = options_.idle_ttl.nanoseconds(); tasks_ == 0 && open_ && ttl != Nanos::max()) {
     if (std::exchange(had_task_, false)) expires_at_ = later(core_.now(), ttl);
     set_alarm_by(expires_at_);

@@ -149,6 +149,8 @@ class GroupState : public Alarm {
   [[nodiscard]] bool is_wanted_above(const Lane& lane) const noexcept;
   void spend(int workers, Nanos lump) noexcept;
   void set_alarm_by(TimePoint time) noexcept;
+  /// Counts one task less as queued, and tells those who wait for room.
+  void make_room(std::unique_lock<Mutex> lock) noexcept;
   void expire(std::unique_lock<Mutex> lock) noexcept;
   void unlock_and_free_if_done(std::unique_lock<Mutex> lock) noexcept;
 

@@ -4,6 +4,7 @@
 #include "telemetry/labels.hpp"
 
 #include <anear/detail/breaker.hpp>
+#include <anear/detail/countdown.hpp>
 #include <anear/detail/pairing_heap.hpp>
 #include <anear/detail/ring.hpp>
 #include <anear/detail/task.hpp>
@@ -23,9 +24,6 @@ struct Member : HeapLinks<Member>, Ring {
     return std::tie(key, sequence) < std::tie(other.key, other.sequence);
   }
 
-  /// For each of the two threads that end a task which `lost_to_timeout`. True for the second.
-  bool is_last_to_finish() noexcept { return one_is_done.exchange(true, acq_rel); }  // pairs with the other's
-
   TaskRecord& task;
   GroupState& group;
   Atomic<Lane*> lane;             ///< a promotion changes it, under the locks of both lines
@@ -34,8 +32,8 @@ struct Member : HeapLinks<Member>, Ring {
   Priority ceiling = Priority::critical;
   bool has_permit = false;  ///< it counts against `max_running`
   LabelIndex label = no_label;
-  bool lost_to_timeout = false;     ///< for whoever claimed the task: another thread is ending it
-  Atomic<bool> one_is_done{false};  ///< of those two
+  bool lost_to_timeout = false;       ///< for whoever claimed the task: another thread is ending it
+  Countdown<std::uint8_t> enders{2};  ///< those two. The last takes it out of the group
   Breaker::Pass pass = Breaker::no_pass;
 
   // Under the lock of its line:

@@ -105,9 +105,7 @@ bool finish_with_extras(Core& core, TaskRecord& task) noexcept {
 
 void leave_group(const TaskRecord& task) noexcept {
   Member* member = member_of(task);
-  if (member == nullptr) return;
-  if (member->lost_to_timeout) member->group.changed.notify();  // a dismissal has made room, under the group's mutex
-  if (!member->lost_to_timeout || member->is_last_to_finish()) member->group.leave();
+  if (member != nullptr && (!member->lost_to_timeout || member->enders.leave())) member->group.leave();
 }
 
 void give_evidence(const TaskRecord& task, Ending ending) noexcept {

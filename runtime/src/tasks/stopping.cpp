@@ -29,7 +29,7 @@ void time_out(Core& core, TaskRecord& task) noexcept {
   const bool has_won = !task.type->borrowed && task.completion.decide();
   if (has_won) end_from_outside(core, task, Errc::timed_out);
   extras.ask_to_stop(Errc::timed_out);
-  if (has_won && extras.member != nullptr && extras.member->is_last_to_finish()) extras.member->group.leave();
+  if (has_won && extras.member != nullptr && extras.member->enders.leave()) extras.member->group.leave();
 }
 
 /// False if the task has left the queue.

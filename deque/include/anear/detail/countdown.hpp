@@ -3,11 +3,14 @@
 
 #include <anear/detail/sync.hpp>
 
+#include <concepts>
+
 namespace anear::detail {
 
+template <std::unsigned_integral Count = std::size_t>
 class Countdown {
  public:
-  explicit Countdown(std::size_t parties) noexcept : left_(parties) {}
+  explicit Countdown(Count parties) noexcept : left_(parties) {}
 
   /// For a party that has not left, or on behalf of one.
   void join() noexcept { left_.fetch_add(1, relaxed); }
@@ -20,7 +23,7 @@ class Countdown {
   /// The same. Where one other is left, `take_over()` may keep that from starting on any other thread, and say so.
   template <typename TakeOver>
   [[gnu::always_inline]] bool leave(TakeOver take_over) noexcept {
-    const std::size_t left = left_.load(acquire);  // this and the subtraction pair with the subtractions of the others
+    const Count left = left_.load(acquire);  // this and the subtraction pair with the subtractions of the others
     if (left == 1) return true;
     if (left > 2 || !take_over()) return left_.fetch_sub(1, acq_rel) == 1;
     left_.store(1, relaxed);
@@ -31,7 +34,7 @@ class Countdown {
   [[nodiscard]] bool has_one_left() const noexcept { return left_.load(acquire) == 1; }  // pairs with the subtractions
 
  private:
-  Atomic<std::size_t> left_;
+  Atomic<Count> left_;
 };
 
 }  // namespace anear::detail

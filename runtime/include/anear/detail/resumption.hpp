@@ -71,7 +71,7 @@ struct Resumption : Job {
 struct Parent {
   explicit Parent(std::size_t children) noexcept : unfinished(children) {}
 
-  Countdown unfinished;
+  Countdown<> unfinished;
   std::coroutine_handle<> handle;
 };
 
