@@ -146,6 +146,7 @@ std::optional<Launched> launch(Stage& stage, Dice& dice, Liberty liberty) {
     options.place = only_node(entry->bound_to.emplace(dice.among(stage.site.nodes)));
   if (Tenant* tenant = liberty != Liberty::none && !is_endless && dice.one_in(3) ? stage.some_tenant(dice) : nullptr) {
     options.group = tenant->group;
+    entry->group = &tenant->group;
     entry->running_in_group = &tenant->running;
     entry->max_running = tenant->max_running;
   }

@@ -3,6 +3,7 @@
 #include "require.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace anear::soak {
 
@@ -11,6 +12,8 @@ void Entry::note_ending(std::error_code ending) {
     require(callables == 0, "a task ended before its captures were gone");
     require(std::cmp_equal(unguarded_runs, +runs), "an observer missed what its task wrote");
     require(returns == (ending ? 0 : 1), "a task's ending is not what its callable decided");
+  } else {
+    std::this_thread::yield();  // the callable may finish meanwhile, on another thread
   }
   code.add(ending.value());
   require(endings.add() == 1, "a task ended twice");

@@ -47,6 +47,7 @@ struct Entry {
   std::uint32_t max_attempts = 1;
   bool has_timeout = false;
   std::optional<unsigned> bound_to{};
+  const Group* group = nullptr;
   Count* running_in_group = nullptr;
   std::size_t max_running = 0;
 

@@ -21,6 +21,15 @@ void release_driver(Stage& stage) {
   if (stage.site.options.execution == Execution::caller) stage.event.set();
 }
 
+/// For a task that has an observer. If its group empties in that time, nothing may be left of the task.
+void wait_for_group(const Entry& entry, Duration timeout) {
+  if (entry.group == nullptr) return;
+  const Result<void> emptied = entry.group->wait(timeout);
+  if (!emptied && emptied.error() != Errc::group_closed) return;
+  require(entry.endings == 1, "a group was empty before an observer had run");
+  require(entry.callables == 0, "a group was empty before a callable was gone");
+}
+
 /// A thread of the host that submits.
 class Client {
  public:
@@ -63,6 +72,7 @@ class Client {
     if (!launched) return;
     if (dice_.one_in(12)) launched->future.cancel();
     if (dice_.one_in(500)) require(!stage_.runtime.explain(launched->future.id()).empty(), "no explanation");
+    if (dice_.one_in(launched->entry->has_timeout ? 10 : 100)) wait_for_group(*launched->entry, dice_.up_to(2ms));
     if (!launched->is_endless && dice_.one_in(3)) return;
     held_.push_back(std::move(*launched));
     if (held_.size() <= futures_held) return;
