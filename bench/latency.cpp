@@ -69,7 +69,8 @@ std::vector<Row> latency_rows() {
           {.name = "hand_over",
            .unit = "us",
            .anear = awake<AnearPool>,
-           .peers = {{"oneTBB", awake<TbbPool>, 1}, {"moodycamel", awake<MoodycamelPool>}}}};
+           .peers = {{"oneTBB", awake<TbbPool>, 1}, {"moodycamel", awake<MoodycamelPool>, 1}},
+           .rounds = close_call}};
 }
 
 }  // namespace bench

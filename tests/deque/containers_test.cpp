@@ -2,8 +2,10 @@
 #include "support/support.hpp"
 
 #include <anear/detail/credits.hpp>
+#include <anear/detail/intake_ring.hpp>
 #include <anear/detail/work_deque.hpp>
 
+#include <functional>
 #include <random>
 #include <span>
 
@@ -65,6 +67,27 @@ TEST(WorkDeque, EachJobGoesToTheOwnerOrToOneThief) {
     for (std::size_t at = 0; at < jobs.size(); at += depth) fork_nested(deque, std::span(jobs).subspan(at, depth));
   }
   EXPECT_EQ(std::count(jobs.begin(), jobs.end(), 1), jobs.size());
+}
+
+TEST(IntakeRing, GivesALoneItemOnlyIfItIsAloneAndWanted) {
+  detail::IntakeRing<int, 16> ring;
+  std::array<int, 2> items{};
+  const auto any = [](int /*item*/) { return true; };
+  for (int round = 0; round < 16; ++round) {  // three laps
+    EXPECT_FALSE(ring.prefetch_oldest());
+    EXPECT_EQ(ring.take_lone(any), nullptr);
+    ASSERT_TRUE(ring.push(items.data()));
+    EXPECT_TRUE(ring.prefetch_oldest());
+    EXPECT_EQ(ring.take_lone(std::not_fn(any)), nullptr);
+    EXPECT_EQ(ring.take_lone(any), items.data());
+    EXPECT_FALSE(ring.unsettled());
+
+    for (int& item : items) ASSERT_TRUE(ring.push(&item));
+    EXPECT_EQ(ring.take_lone(any), nullptr);
+    std::array<int*, 4> batch{};
+    EXPECT_EQ(ring.pop_into(batch), 2U);
+    ring.settle();
+  }
 }
 
 TEST(Credits, BothBoundsAreExactAtRestWhereverTheCreditsLie) {

@@ -10,6 +10,7 @@ namespace {
 using namespace anear::detail;
 
 /// Two producers go twice around the ring.
+template <bool TakesLoneItems>
 struct Intake {
   static constexpr int threads = 3;
   static constexpr int each = 4;
@@ -24,11 +25,18 @@ struct Intake {
       return;
     }
     std::array<int, 2> next{};
+    const auto take = [&](Item* item) {
+      const int identity = item->take();
+      RL_ASSERT(identity % each == next.at(static_cast<std::size_t>(identity / each))++);
+    };
+    const auto is_wanted = [&](const Item& item) { return &item != &items[0][1]; };
     for (std::array<Item*, 2> batch{}; next[0] + next[1] < 2 * each; pause()) {
-      for (std::size_t index = 0, count = ring.pop_into(batch); index < count; ++index) {
-        const int identity = batch.at(index)->take();
-        RL_ASSERT(identity % each == next.at(static_cast<std::size_t>(identity / each))++);
+      if (Item* lone = TakesLoneItems ? ring.take_lone(is_wanted) : nullptr) {
+        RL_ASSERT(is_wanted(*lone));
+        take(lone);
+        continue;
       }
+      for (std::size_t index = 0, count = ring.pop_into(batch); index < count; ++index) take(batch.at(index));
       ring.settle();
     }
     RL_ASSERT(!ring.unsettled());
@@ -117,11 +125,14 @@ struct Flow {
   Atomic<bool> offered{false};
 };
 
-TEST(RingsModel, TheIntakeKeepsEachProducersOrder) { EXPECT_TRUE(holds<Intake>()); }
+TEST(RingsModel, TheIntakeKeepsEachProducersOrder) { EXPECT_TRUE(holds<Intake<false>>()); }
+TEST(RingsModel, LoneItemsKeepThatOrderToo) { EXPECT_TRUE(holds<Intake<true>>()); }
 TEST(RingsModel, TheFifoHandsOutEachItemOnceInOrder) { EXPECT_TRUE(holds<Fifo>()); }
 TEST(RingsModel, AQueuedTaskIsNeverOutOfSight) { EXPECT_TRUE(holds<Flow>()); }
 
-TEST(RingsModel, TheIntakeFailsWithARelaxedFill) { EXPECT_FALSE(holds<Intake>({"::try_fill(", Operation::update})); }
+TEST(RingsModel, TheIntakeFailsWithARelaxedFill) {
+  EXPECT_FALSE(holds<Intake<true>>({"::try_fill(", Operation::update}));
+}
 TEST(RingsModel, TheFifoFailsWithARelaxedPublish) { EXPECT_FALSE(holds<Fifo>({"::publish(", Operation::store})); }
 TEST(RingsModel, SightFailsWithARelaxedSettle) { EXPECT_FALSE(holds<Flow>({"::settle(", Operation::store})); }
 

@@ -127,13 +127,13 @@ TEST(Order, AWorkerThatFeedsItselfDoesNotStarveTheNode) {
   stop = true;
 }
 
-TEST(Order, EndlessWorkOnTheNodeDoesNotStarveAStuckWorkersRunQueue) {
+/// One of the two workers waits for a task in its own run queue, while the other feeds the node.
+void expect_relief(Runtime& runtime, Place place_of_feed) {
   std::atomic<bool> stop = false;
   Latch other_is_held;
   Latch queued;
   Latch ran;
-  Runtime runtime(on_machine("pu:2"));
-  runtime.post([&] { other_is_held.count_down(), queued.wait(), feed_self(runtime, stop, {.place = only_node(0)}); })
+  runtime.post([&] { other_is_held.count_down(), queued.wait(), feed_self(runtime, stop, {.place = place_of_feed}); })
       .value();
   runtime.run([&] {
     other_is_held.wait();
@@ -142,6 +142,20 @@ TEST(Order, EndlessWorkOnTheNodeDoesNotStarveAStuckWorkersRunQueue) {
     ran.wait();
   });
   stop = true;
+  EXPECT_TRUE(runtime.wait_idle(patience));
+}
+
+TEST(Order, EndlessWorkOnTheNodeDoesNotStarveAStuckWorkersRunQueue) {
+  Runtime runtime(on_machine("pu:2"));
+  expect_relief(runtime, only_node(0));
+}
+
+TEST(Order, LoneArrivalsAfterABoundTaskWithADeadlineStarveNoRunQueue) {
+  Runtime runtime(on_machine("pu:2"));
+  for (int round = 0; round < 20; ++round) {
+    runtime.run(nothing, {.deadline = patience, .place = only_node(0)});
+    expect_relief(runtime, prefer_node(0));
+  }
 }
 
 TEST(Order, ABusyWorkersPlainTaskGoesBeforeLowPriorityOnAnyNode) {

@@ -29,7 +29,8 @@ TaskId id_in_queue(TaskRecord& entry) noexcept {
 /// Holds the lock. The intake is sorted into the heaps on the way in, and their heads are published on the way out.
 class NodeQueue::Sorted {
  public:
-  explicit Sorted(NodeQueue& queue) noexcept : queue_(queue), lock_(queue.mutex_) {
+  explicit Sorted(NodeQueue& queue) noexcept : Sorted(queue, std::unique_lock(queue.mutex_)) {}
+  Sorted(NodeQueue& queue, std::unique_lock<Mutex> lock) noexcept : queue_(queue), lock_(std::move(lock)) {
     const std::uint64_t before = queue.next_sequence_;
     queue.sort_intake();
     arrivals = queue.next_sequence_ - before;
@@ -45,7 +46,7 @@ class NodeQueue::Sorted {
 
  private:
   NodeQueue& queue_;
-  std::lock_guard<Mutex> lock_;
+  std::unique_lock<Mutex> lock_;
 };
 
 // Twice the live entries, so that a full heap is at least half husks and sweeping them out pays.
@@ -119,8 +120,18 @@ NodeQueue::Heap* NodeQueue::best_heap(Reach reach) noexcept {
   return movable != nullptr ? &movable_.heap : nullptr;
 }
 
+/// A movable task that is alone in the queue needs no sorting, unless a bound on the intake is due to be reset.
+TaskRecord* NodeQueue::take_lone_arrival(Key at_most) noexcept {
+  if (!movable_.heap.empty() || !bound_.heap.empty() || !ready_.empty()) return nullptr;
+  return intake_.take_lone([&](const TaskRecord& task) {
+    return !task.bound() && task.key() == arrival_bound() && task.key() <= at_most && !paused_.load(relaxed);
+  });
+}
+
 [[gnu::noinline]] TaskRecord* NodeQueue::take_locked(Reach reach, Key at_most) noexcept {
-  const Sorted sorted(*this);
+  std::unique_lock lock(mutex_);
+  if (TaskRecord* task = take_lone_arrival(at_most)) return task;
+  const Sorted sorted(*this, std::move(lock));
   Heap* heap = best_heap(reach);
   const Key in_heap = heap != nullptr ? heap->top()->key : no_key;
   if (TaskRecord* task = pop_ready(std::min(in_heap, at_most))) return task;  // on a tie, the staged one is older

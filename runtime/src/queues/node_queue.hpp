@@ -45,6 +45,9 @@ class NodeQueue {
     return {std::min(arrived, held), std::min(arrived, sorted), reach, arrived < held};
   }
 
+  /// For an idle worker: a new task's record can be on its way while the lock is won. False if there seems to be none.
+  [[nodiscard]] bool prefetch_arrival() const noexcept { return intake_.prefetch_oldest(); }
+
   /// No task in the intake is more urgent. Reading it takes no cache line from a stream of like tasks.
   [[nodiscard]] Key arrival_bound() const noexcept {
     return std::min(movable_.head.intake_bound(), bound_.head.intake_bound());
@@ -123,6 +126,7 @@ class NodeQueue {
   }
 
   TaskRecord* take_locked(Reach reach, Key at_most) noexcept;
+  TaskRecord* take_lone_arrival(Key at_most) noexcept;
   /// Takes the lock for `sort_intake`.
   void sort_arrivals() noexcept;
   void sort_intake() noexcept;

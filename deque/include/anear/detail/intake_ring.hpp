@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 
 namespace anear::detail {
 
@@ -41,6 +42,13 @@ class IntakeRing {
     return cells_[position % Capacity].load(seq_cst) != awaiting(position);  // pairs with the exchange in `try_fill`
   }
 
+  /// False if there seems to be no item. Only a hint, so it orders nothing.
+  [[nodiscard]] bool prefetch_oldest() const noexcept {
+    const Item* const item = item_at(settled_.load(relaxed), relaxed);
+    if (item != nullptr) __builtin_prefetch(item);
+    return item != nullptr;
+  }
+
   // The consumer's side.
 
   /// Moves the oldest items into `out`, and returns how many.
@@ -49,12 +57,21 @@ class IntakeRing {
   std::size_t pop_into(std::array<Item*, Most>& out) noexcept {
     std::size_t count = 0;
     for (; count < Most; ++count, ++popped_) {
-      const std::uintptr_t content = cell(popped_).load(seq_cst);  // pairs with the exchange in `try_fill`
-      if ((content & filled) == 0) break;
-      out[count] = std::bit_cast<Item*>(content - filled);
+      out[count] = item_at(popped_, seq_cst);  // pairs with the exchange in `try_fill`
+      if (out[count] == nullptr) break;
     }
     empty_cells();
     return count;
+  }
+
+  /// Pops and settles the oldest item, if no other follows it and it is `wanted`.
+  Item* take_lone(std::predicate<const Item&> auto wanted) noexcept {
+    Item* const item = item_at(popped_, seq_cst);  // both pair with the exchange in `try_fill`
+    if (item == nullptr || item_at(popped_ + 1, seq_cst) != nullptr || !wanted(*item)) return nullptr;
+    ++popped_;
+    empty_cells();
+    settle();
+    return item;
   }
 
   /// Call once the popped items can be seen elsewhere.
@@ -70,9 +87,14 @@ class IntakeRing {
   static std::uintptr_t awaiting(std::uint64_t position) noexcept { return position / Capacity * 2; }
   Cell& cell(std::uint64_t position) noexcept { return cells_[position % Capacity]; }
 
+  [[nodiscard]] Item* item_at(std::uint64_t position, std::memory_order order) const noexcept {
+    const std::uintptr_t content = cells_[position % Capacity].load(order);
+    return (content & filled) != 0 ? std::bit_cast<Item*>(content - filled) : nullptr;
+  }
+
   bool try_fill(std::uint64_t position, Item* item) noexcept {
     std::uintptr_t expected = awaiting(position);
-    // Publishes the item to `pop_into`, and precedes the producer's `HeadKey::offer`.
+    // Publishes the item to the consumer, and precedes the producer's `HeadKey::offer`.
     return cell(position).compare_exchange_strong(expected, std::bit_cast<std::uintptr_t>(item) + filled, seq_cst);
   }
 
