@@ -27,9 +27,10 @@ anear::Task<long> depth_of_comb(long levels) {
 
 anear::Task<long> large_child() { co_return use_much_stack(); }
 
-anear::Task<long> large_parent() {
+/// It is given its child, since g++ may take a coroutine's whole stack frame just to create it.
+anear::Task<long> large_parent(anear::Task<long>& child) {
   const long own = use_much_stack();
-  co_return own + co_await large_child();
+  co_return own + co_await child;
 }
 
 anear::Task<bool> count_awaits() {
@@ -54,7 +55,8 @@ anear::Task<bool> count_awaits() {
   const long teeth = co_await depth_of_comb(awaits / 10);
   const bool adds_up =
       plain == awaits && joined == awaits && locked == awaits && depth == awaits / 10 && teeth == depth;
-  const long large = co_await large_parent();
+  anear::Task<long> child = large_child();
+  const long large = co_await large_parent(child);
   co_return large == 2 && adds_up;
 }
 

@@ -1,7 +1,10 @@
 // The workers' threads, and being a good guest in the host's process.
 #include "support/denying.hpp"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -94,6 +97,24 @@ TEST(Threads, GetTheirNameStackPolicyAndSignalMask) {
   };
   EXPECT_TRUE(runtime.run([&] { return blocks(SIGINT) && blocks(SIGTERM) && blocks(SIGPIPE) && !blocks(SIGSEGV); }));
   EXPECT_FALSE(blocks(SIGINT));
+}
+
+TEST(Threads, HaveAMebibyteBelowTheirStackThatNothingCanUse) {
+  Runtime runtime({.workers = 1});
+  runtime.run([] {
+    pthread_attr_t attributes;
+    void* bottom = nullptr;
+    std::size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    const auto page = static_cast<std::size_t>(getpagesize());
+    for (std::size_t depth = page; depth <= 1 << 20; depth += page) {
+      char* const below = static_cast<char*>(bottom) - depth;
+      ASSERT_EQ(madvise(below, page, MADV_NORMAL), 0) << "not reserved at " << depth;
+      ASSERT_TRUE(syscall(SYS_getcpu, below, nullptr, nullptr) == -1 && errno == EFAULT) << "writable at " << depth;
+    }
+  });
 }
 
 TEST(Threads, RunTheirHooksAroundEverything) {

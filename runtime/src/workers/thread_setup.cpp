@@ -62,7 +62,7 @@ void check_thread_names(const Core& core) {
 }
 
 int place_stack(const Worker& worker, Region& stack, pthread_attr_t& attributes) noexcept {
-  constexpr std::size_t guard = std::size_t{64} << 10;
+  constexpr std::size_t guard = std::size_t{1} << 20;  // as the kernel leaves below the main thread
   std::size_t size = 0;
   pthread_attr_getstacksize(&attributes, &size);
   size = round_up(std::min(worker.core.options.threads.stack_size.value_or(size), too_many_bytes), page_bytes());
