@@ -297,7 +297,8 @@ TEST(Group, ATaskThatIsBeingDismissedHoldsBackNoOther) {
 
 /// A paused runtime with one task. Its timeout comes while its captures are destroyed, which ends once `observer` runs.
 struct TimeoutRace {
-  TimeoutRace(const GroupOptions& options, auto observer) : group(runtime.group(options).value()) {
+  TimeoutRace(const GroupOptions& options, const std::function<void(std::error_code)>& observer)
+      : group(runtime.group(options).value()) {
     std::shared_ptr<void> lease(nullptr, [this](void* /*nothing*/) { clock->advance(1s), observing.wait(); });
     runtime.pause();
     task = runtime.submit([lease = std::move(lease)] {}, {.timeout = 1s, .group = group}).value();
