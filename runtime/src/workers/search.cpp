@@ -125,6 +125,7 @@ bool Worker::may_retire() const noexcept {
 }
 
 [[gnu::always_inline]] inline Worker::Catch Worker::look_everywhere(bool pry) noexcept {
+  if (node.queue.prefetch_arrival()) core.sleepers.prepare_to_stop(node.index);
   const Catch caught = next_job(never);
   return caught ? caught : steal(pry);
 }
@@ -140,7 +141,6 @@ Worker::Catch Worker::search() noexcept {
       last = !spin.again();
       idle_until = note_rest(spin, idle_until);
       if (core.phase() == Phase::stopped) return {};
-      if (node.queue.prefetch_arrival()) core.sleepers.prepare_to_stop(node.index);
       if (const Catch caught = look_everywhere(spin.should_pry())) {
         tally.busy.work_from(idle_until);
         if (spin.elapsed() > brief_spin) {
