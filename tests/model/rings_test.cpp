@@ -131,6 +131,7 @@ TEST(RingsModel, TheFifoHandsOutEachItemOnceInOrder) { EXPECT_TRUE(holds<Fifo>()
 TEST(RingsModel, AQueuedTaskIsNeverOutOfSight) { EXPECT_TRUE(holds<Flow>()); }
 
 TEST(RingsModel, TheIntakeFailsWithARelaxedFill) {
+  EXPECT_FALSE(holds<Intake<false>>({"::try_fill(", Operation::update}));
   EXPECT_FALSE(holds<Intake<true>>({"::try_fill(", Operation::update}));
 }
 TEST(RingsModel, TheFifoFailsWithARelaxedPublish) { EXPECT_FALSE(holds<Fifo>({"::publish(", Operation::store})); }
