@@ -165,12 +165,14 @@ TEST_F(Command, AFileThatShrinksUnderItsReadsEndsTheRun) {
 TEST_F(Command, AScanThatIsStoppedAtItsDeadlineIsLate) {
   folder.write("w.toml", "[[class]]\nname = 'scan'\ndeadline = '500us'\nscan.size = '128MiB'");
   // On a busy machine, a whole run may pass in which no scan starts before its deadline.
-  EXPECT_TRUE(eventually([&] {
-    const Json run = json_of("anear run w.toml --rate 50 --seconds 1 --workers 1")["runs"][0];
+  Json run;
+  ASSERT_TRUE(eventually([&] {
+    run = json_of("anear run w.toml --rate 50 --seconds 1 --workers 1")["runs"][0];
     expect_consistent(run);
-    EXPECT_EQ(run["on_time"], 0);
-    return run["late"] > 0;
+    return !run.at("local_morsels").is_null();
   }));
+  EXPECT_GT(run["late"], 0);
+  EXPECT_EQ(run["on_time"], 0);
 }
 
 TEST_F(Command, CtrlCPrintsWhatWasMeasured) {
