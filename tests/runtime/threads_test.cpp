@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <span>
 
 namespace anear::test {
 namespace {
@@ -16,6 +17,16 @@ std::vector<std::vector<unsigned>> masks_under(Options options) {
   options.threads.on_start = [&](std::size_t) { masks.add(my_cpus()); };
   const Runtime runtime(options);
   return masks.values();
+}
+
+std::span<std::byte> my_stack() {
+  pthread_attr_t attributes;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return {static_cast<std::byte*>(bottom), size};
 }
 
 TEST(Pinning, PutsEachWorkerOnItsCpuAndLeavesTheCallerAlone) {
@@ -81,12 +92,7 @@ TEST(Threads, GetTheirNameStackPolicyAndSignalMask) {
     std::array<char, 16> name{};
     pthread_getname_np(pthread_self(), name.data(), name.size());
     EXPECT_STREQ(name.data(), "db-0");
-    pthread_attr_t attributes;
-    std::size_t size = 0;
-    pthread_getattr_np(pthread_self(), &attributes);
-    pthread_attr_getstacksize(&attributes, &size);
-    pthread_attr_destroy(&attributes);
-    EXPECT_GE(size, +stack_size);
+    EXPECT_GE(my_stack().size(), +stack_size);
     EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
     EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 19);
   });
@@ -102,15 +108,10 @@ TEST(Threads, GetTheirNameStackPolicyAndSignalMask) {
 TEST(Threads, HaveAMebibyteBelowTheirStackThatNothingCanUse) {
   Runtime runtime({.workers = 1});
   runtime.run([] {
-    pthread_attr_t attributes;
-    void* bottom = nullptr;
-    std::size_t size = 0;
-    pthread_getattr_np(pthread_self(), &attributes);
-    pthread_attr_getstack(&attributes, &bottom, &size);
-    pthread_attr_destroy(&attributes);
+    std::byte* const bottom = my_stack().data();
     const auto page = static_cast<std::size_t>(getpagesize());
     for (std::size_t depth = page; depth <= 1 << 20; depth += page) {
-      char* const below = static_cast<char*>(bottom) - depth;
+      std::byte* const below = bottom - depth;
       ASSERT_EQ(madvise(below, page, MADV_NORMAL), 0) << "not reserved at " << depth;
       ASSERT_TRUE(syscall(SYS_getcpu, below, nullptr, nullptr) == -1 && errno == EFAULT) << "writable at " << depth;
     }
