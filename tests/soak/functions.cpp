@@ -55,7 +55,7 @@ void use_node_memory(Stage& stage, const Entry& entry, Dice& dice) {
   const std::size_t size = 1 + dice.below(dice.pick<std::uint64_t>({100, 6000, 70'000}));
   // That of a group serves only while the group is open.
   NodeMemory* const memory =  // NOLINT(misc-const-correctness): the vector allocates from it
-      entry.running_in_group != nullptr ? stage.runtime.memory(this_task::node()) : this_task::memory();
+      entry.tenant != nullptr ? stage.runtime.memory(this_task::node()) : this_task::memory();
   stage.swap_block(std::make_unique<std::pmr::vector<char>>(size, memory));
 }
 

@@ -16,9 +16,9 @@ class Attempt {
     require(entry.returns == 0, "a task ran again after it had returned");
     require(entry.runs.add() <= entry.max_attempts, "a task ran too often");
     ++entry.unguarded_runs;
-    if (entry.max_running == 0) return;
-    in_group_.emplace(*entry.running_in_group);
-    require(std::cmp_less_equal(+*entry.running_in_group, entry.max_running), "max_running was passed");
+    if (entry.tenant == nullptr || entry.tenant->max_running == 0) return;
+    in_group_.emplace(entry.tenant->running);
+    require(std::cmp_less_equal(+entry.tenant->running, entry.tenant->max_running), "max_running was passed");
   }
 
   Receipt finish(Dice& dice) {
@@ -146,9 +146,7 @@ std::optional<Launched> launch(Stage& stage, Dice& dice, Liberty liberty) {
     options.place = only_node(entry->bound_to.emplace(dice.among(stage.site.nodes)));
   if (Tenant* tenant = liberty != Liberty::none && !is_endless && dice.one_in(3) ? stage.some_tenant(dice) : nullptr) {
     options.group = tenant->group;
-    entry->group = &tenant->group;
-    entry->running_in_group = &tenant->running;
-    entry->max_running = tenant->max_running;
+    entry->tenant = tenant;
   }
   entry->max_attempts = options.retry.max_attempts;
   entry->has_timeout = options.timeout.nanoseconds() != Duration::forever().nanoseconds();

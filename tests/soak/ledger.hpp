@@ -37,6 +37,12 @@ class Presence {
   Count* count_;
 };
 
+struct Tenant {
+  Group group;
+  std::size_t max_running = 0;  ///< zero for no bound
+  Count running{};
+};
+
 struct Entry {
   enum class Fate : std::uint8_t { refused, posted, watched };
 
@@ -47,9 +53,7 @@ struct Entry {
   std::uint32_t max_attempts = 1;
   bool has_timeout = false;
   std::optional<unsigned> bound_to{};
-  const Group* group = nullptr;
-  Count* running_in_group = nullptr;
-  std::size_t max_running = 0;
+  Tenant* tenant = nullptr;
 
   std::atomic<Fate> fate{Fate::refused};
   Count callables{};

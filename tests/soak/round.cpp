@@ -23,8 +23,8 @@ void release_driver(Stage& stage) {
 
 /// For a task that has an observer. If its group empties in that time, nothing may be left of the task.
 void wait_for_group(const Entry& entry, Duration timeout) {
-  if (entry.group == nullptr) return;
-  const Result<void> emptied = entry.group->wait(timeout);
+  if (entry.tenant == nullptr) return;
+  const Result<void> emptied = entry.tenant->group.wait(timeout);
   if (!emptied && emptied.error() != Errc::group_closed) return;
   require(entry.endings == 1, "a group was empty before an observer had run");
   require(entry.callables == 0, "a group was empty before a callable was gone");

@@ -16,12 +16,6 @@ namespace anear::soak {
 /// Each word of the file and of the array holds its own index.
 inline constexpr std::size_t data_words = 16'384;
 
-struct Tenant {
-  Group group;
-  std::size_t max_running = 0;  ///< zero for no bound
-  Count running{};
-};
-
 class Stage {
  public:
   Stage(Site& where, std::size_t most_tasks);
