@@ -3,6 +3,7 @@
 
 #include <anear/detail/credits.hpp>
 #include <anear/detail/intake_ring.hpp>
+#include <anear/detail/sleepers.hpp>
 #include <anear/detail/work_deque.hpp>
 
 #include <functional>
@@ -114,6 +115,17 @@ TEST(Credits, BothBoundsAreExactAtRestWhereverTheCreditsLie) {
     }
     EXPECT_EQ(credits.spent(), accepted);
   }
+}
+
+TEST(Sleepers, TellAWorkerWhetherItIsTheFirstSearcherOfItsNode) {
+  detail::Sleepers sleepers({{.workers = {0, 1}, .neighbours = {1}, .absent = 2}, {.workers = {2}, .neighbours = {0}}},
+                            3);
+  const auto no_work = [](std::size_t /*node*/) { return detail::Work::none; };
+  EXPECT_TRUE(sleepers.start_searching(0));
+  EXPECT_FALSE(sleepers.start_searching(0));
+  sleepers.stop_searching(0, no_work);
+  sleepers.stop_searching(0, no_work);
+  EXPECT_TRUE(sleepers.start_searching(0));
 }
 
 }  // namespace

@@ -72,8 +72,9 @@ class Sleepers {
     return false;
   }
 
-  void start_searching(std::size_t node) noexcept {
-    nodes_[node].counts.fetch_add(one_searching, seq_cst);  // pairs with `counts`
+  /// True if no other worker of the node was searching.
+  bool start_searching(std::size_t node) noexcept {
+    return searching(nodes_[node].counts.fetch_add(one_searching, seq_cst)) == 0;  // pairs with `counts`
   }
 
   /// Lets the cache miss of `stop_searching` overlap those of winning the job.
