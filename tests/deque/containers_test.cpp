@@ -117,15 +117,18 @@ TEST(Credits, BothBoundsAreExactAtRestWhereverTheCreditsLie) {
   }
 }
 
-TEST(Sleepers, TellAWorkerWhetherItIsTheFirstSearcherOfItsNode) {
+TEST(Sleepers, TellAWorkerWhetherItIsTheOnlySearcherOfItsNode) {
   detail::Sleepers sleepers({{.workers = {0, 1}, .neighbours = {1}, .absent = 2}, {.workers = {2}, .neighbours = {0}}},
                             3);
   const auto no_work = [](std::size_t /*node*/) { return detail::Work::none; };
   EXPECT_TRUE(sleepers.start_searching(0));
   EXPECT_FALSE(sleepers.start_searching(0));
   sleepers.stop_searching(0, no_work);
-  sleepers.stop_searching(0, no_work);
-  EXPECT_TRUE(sleepers.start_searching(0));
+  const auto while_parked = [&] {
+    EXPECT_TRUE(sleepers.start_searching(0));
+    return false;
+  };
+  EXPECT_FALSE(sleepers.park_on(nullptr, while_parked, 0, 0, no_work, std::nullopt));
 }
 
 }  // namespace

@@ -169,10 +169,10 @@ TEST_F(Command, AScanThatIsStoppedAtItsDeadlineIsLate) {
   ASSERT_TRUE(eventually([&] {
     run = json_of("anear run w.toml --rate 50 --seconds 1 --workers 1")["runs"][0];
     expect_consistent(run);
+    EXPECT_EQ(run["on_time"], 0);
     return !run.at("local_morsels").is_null();
   }));
   EXPECT_GT(run["late"], 0);
-  EXPECT_EQ(run["on_time"], 0);
 }
 
 TEST_F(Command, CtrlCPrintsWhatWasMeasured) {

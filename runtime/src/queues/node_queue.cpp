@@ -120,7 +120,8 @@ NodeQueue::Heap* NodeQueue::best_heap(Reach reach) noexcept {
   return movable != nullptr ? &movable_.heap : nullptr;
 }
 
-/// A movable task that is alone in the queue needs no sorting, unless a bound on the intake is due to be reset.
+/// A movable task that is alone in the queue needs no sorting, if its key is the intake's bound. Any other bound may be
+/// stale, and only sorting resets it.
 TaskRecord* NodeQueue::take_lone_arrival(Key at_most) noexcept {
   if (!movable_.heap.empty() || !bound_.heap.empty() || !ready_.empty()) return nullptr;
   return intake_.take_lone([&](const TaskRecord& task) {

@@ -46,7 +46,7 @@ void Worker::meet_victims(const WorkerPlan& plan) {
 void Worker::serve() noexcept {
   current_context = this;
   while (Catch caught = search()) {
-    is_first_searcher_ = false;
+    began_search_alone_ = false;
     core.sleepers.stop_searching(node.index, [this](std::size_t where) { return survey_with_watch(where); });
     if (ring != nullptr) set_busy_for_io(true);
     core.supervisor.note_busy(node);
@@ -56,7 +56,7 @@ void Worker::serve() noexcept {
     for (; caught; caught = steal(false)) run_from(caught);
     owes_watch = false;
     if (ring != nullptr) set_busy_for_io(false);
-    is_first_searcher_ = core.sleepers.start_searching(node.index);
+    began_search_alone_ = core.sleepers.start_searching(node.index);
     core.progress.notify();
   }
   tally.busy.rest_from(std::chrono::steady_clock::now());
@@ -126,7 +126,7 @@ bool Worker::may_retire() const noexcept {
 }
 
 [[gnu::always_inline]] inline Worker::Catch Worker::look_everywhere(bool pry) noexcept {
-  if (is_first_searcher_ && node.queue.prefetch_arrival()) core.sleepers.prepare_to_stop(node.index);
+  if (began_search_alone_ && node.queue.prefetch_arrival()) core.sleepers.prepare_to_stop(node.index);
   const Catch caught = next_job(never);
   return caught ? caught : steal(pry);
 }
@@ -267,7 +267,7 @@ Worker::Catch Worker::take_from_saturated(const Tier& tier, Key at_most) noexcep
 
 Worker::Catch Worker::steal_in(const Tier& tier, bool pry) noexcept {
   const auto any_child = [this](const Lineage& /*tag*/) {
-    if (is_first_searcher_) core.sleepers.prepare_to_stop(node.index);
+    if (began_search_alone_) core.sleepers.prepare_to_stop(node.index);
     return true;
   };
   if (const Catch urgent = take_from_saturated(tier, plain_key - 1)) return urgent;

@@ -284,7 +284,7 @@ class Worker : public ForkContext {
 
   std::uint32_t starts_ = 0;
   bool relieved_last_ = false;
-  bool is_first_searcher_ = false;  // only that one prefetches: the others would take the lines from the winner
+  bool began_search_alone_ = false;  // among rivals, a prefetch would take its line from the winner
   std::size_t watched_sibling_ = 0;
   std::uint64_t watched_pops_ = 0;
 
