@@ -30,6 +30,21 @@ TEST_F(Completions, CarryEveryKindOfEndingInOrder) {
   EXPECT_THAT(errors.values(), testing::IsEmpty());
 }
 
+TEST_F(Completions, CarryOneEndingForEveryKindOfTask) {
+  CompletionQueue queue(8);
+  const Group group = runtime.group().value();
+  const auto nap = []() -> Task<> { co_await sleep_for(1h); };
+  queue.submit(runtime, 1, nap).value();
+  queue.submit(runtime, 2, nap, {.timeout = 1s}).value();
+  queue.submit(runtime, 3, throw_boom, {.retry = {.max_attempts = 3, .backoff = 1min}}).value();
+  queue.submit(runtime, 4, must_not_run, {.group = group}).value();
+  group.cancel().value();
+  runtime.run_for(2h);
+  EXPECT_THAT(take_all(queue), ElementsAre(Pair(4, Errc::cancelled), Pair(2, Errc::timed_out),
+                                           Pair(3, Errc::task_failed), Pair(1, std::error_code())));
+  EXPECT_THAT(errors.values(), testing::IsEmpty());
+}
+
 TEST_F(Completions, AreReadableExactlyWhileThereAreSome) {
   CompletionQueue queue(4);
   for (const std::uint64_t tag : {1U, 2U}) queue.submit(runtime, tag, nothing).value();

@@ -25,6 +25,8 @@ void await_answer(Result<Future<Bulk>> future) { require(future->get().numbers[0
 
 void on_two_nodes(Options& options) { options.topology = Topology::synthetic("node:2 core:1 pu:1"); }
 
+void with_deep_queue(Options& options) { options.queue_depth = 1 << 14; }
+
 void start_and_stop(Trial& trial) {
   trial.step([&] {
     trial.start();
@@ -61,6 +63,25 @@ void hold_many(Trial& trial) {
     }
     for (Future<void>& future : futures) future.get();
   });
+}
+
+/// A watched task takes a second slot, and the pool may run out at either. `plain` tasks come first, to choose which.
+void watch_many(Trial& trial, std::int64_t plain) {
+  constexpr std::int64_t watched = 10'000;
+  Runtime& runtime = trial.runtime();
+  soak::Count runs;
+  std::int64_t accepted = 0;
+  runtime.pause();
+  trial.step([&] {
+    CompletionQueue completions(watched);
+    for (; accepted < plain + watched; ++accepted) {
+      auto task = [&runs, witness = trial.witness()] { runs.add(); };
+      (accepted < plain ? runtime.submit(std::move(task)) : completions.submit(runtime, 0, std::move(task))).value();
+    }
+  });
+  runtime.resume();
+  require(runtime.wait_idle(soak::patience).has_value(), "a task hangs");
+  require(runs == accepted, "a task ran though its submission threw");
 }
 
 void defer(Trial& trial) {
@@ -311,6 +332,8 @@ std::span<const Scenario> scenarios() {
       {"destruction", destroy_while_busy, [](Options& options) { options.workers = 1; }, true},
       {"submissions", submit, on_two_nodes},
       {"many_slots", hold_many, [](Options& options) { options.promote_after = 1us; }},
+      {"many_watched", [](Trial& trial) { watch_many(trial, 0); }, with_deep_queue},
+      {"many_watched_after_one", [](Trial& trial) { watch_many(trial, 1); }, with_deep_queue},
       {"conditions", defer},
       {"repetitions", repeat},
       {"groups", use_groups, on_two_nodes},

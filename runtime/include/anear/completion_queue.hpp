@@ -33,9 +33,21 @@ class ANEAR_API CompletionQueue {
   detail::Submitted<F> submit(Runtime& runtime, std::uint64_t tag, F&& callable, const TaskOptions& options = {}) {
     Booking booking = reserve();
     if (!booking) return refusal();
-    auto future = runtime.submit(std::forward<F>(callable), options);
-    if (future) future->on_done(Deliverer{std::move(booking), tag});
-    return future;
+    using Value = detail::ValueOf<std::decay_t<F>>;
+    detail::Core& core = *runtime.core_;
+    const detail::Admitted admitted =
+        detail::prepare<Value, detail::Delivery::future>(core, std::forward<F>(callable), options);
+    if (admitted.task == nullptr) return admitted.refusal;
+    detail::TaskRecord& task = *admitted.task;
+    try {  // watching takes memory, so it comes before the task can run
+      detail::observe(task, Deliverer{std::move(booking), tag});
+    } catch (...) {
+      task.storage.destroy<std::decay_t<F>>();
+      detail::withdraw(core, task);
+      throw;
+    }
+    detail::enqueue(core, task);
+    return detail::FutureAccess::adopt<Value>(task);
   }
 
   /// An entry with this tag will follow the task's end, and the future is then ready. Gives `too_many_completions`.

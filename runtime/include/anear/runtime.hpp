@@ -56,8 +56,9 @@ namespace detail {
 template <typename F>
 using Submitted = Result<Future<ValueOf<std::decay_t<F>>>>;
 
+/// Admits a task and gives it its callable. `enqueue` or `withdraw` must follow, unless it was refused.
 template <typename Value, Delivery How, typename F>
-Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&... schedule) {
+Admitted prepare(Core& core, F&& callable, const TaskOptions& options, const auto&... schedule) {
   using Stored = std::decay_t<F>;
   const Admitted admitted = admit(core, task_type<Stored, Value, How>, options, schedule...);
   if (admitted.task == nullptr) return admitted;
@@ -67,7 +68,13 @@ Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&
     withdraw(core, *admitted.task);
     throw;
   }
-  enqueue(core, *admitted.task);
+  return admitted;
+}
+
+template <typename Value, Delivery How, typename F>
+Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&... schedule) {
+  const Admitted admitted = prepare<Value, How>(core, std::forward<F>(callable), options, schedule...);
+  if (admitted.task != nullptr) enqueue(core, *admitted.task);
   return admitted;
 }
 
@@ -277,6 +284,7 @@ class ANEAR_API Runtime {
   [[nodiscard]] NodeMemory* memory(unsigned node, Pages pages = Pages::normal) const;
 
  private:
+  friend class CompletionQueue;
   friend detail::Core;
 
   using When = detail::Schedule::Kind;
