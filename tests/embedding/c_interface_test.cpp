@@ -175,6 +175,7 @@ TEST_F(CHost, LearnsWhatIsWrongWithATask) {
         {{.place = ANEAR_PLACE_ONLY_NODE, .node = 999}, "node 999, which is absent"},
         {{.place = ANEAR_PLACE_ONLY_NODE, .node = std::uint64_t{1} << 32}, "node is out of range"},
         {{.deadline_ns = 1, .deadline_at_ns = 1}, "choose one"},
+        {{.wait_for_room_ns = -1}, "wait_for_room_ns is negative"},
         {{.name = long_name.c_str()}, "name has 200 bytes"},
         {{.flags = 1 << 18}, "flags has a bit"},
         {{.flags = ANEAR_RUNTIME_SPIN}, "use the names ANEAR_TASK_"}}) {
@@ -215,6 +216,11 @@ TEST_F(CHost, GetsWhatItsFunctionReturnedAsOftenAsItAsks) {
   EXPECT_EQ(post({.name = "unwatched"}), ANEAR_OK);
   EXPECT_EQ(anear_wait_idle(runtime, ANEAR_FOREVER), ANEAR_OK);
   EXPECT_THAT(errors.values(), ElementsAre("unwatched:-3"));
+}
+
+TEST_F(CHost, MayPassOnTheTimeoutOfAnInnerWait) {
+  probe.returns = ANEAR_TIMED_OUT;
+  EXPECT_EQ(result_of(submit(Probe::call, &probe)), ANEAR_TIMED_OUT);
 }
 
 TEST_F(CHost, CanStopARunningTask) {

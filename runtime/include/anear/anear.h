@@ -42,7 +42,7 @@ enum {
   ANEAR_TOO_MANY_COMPLETIONS = 7125
 };
 
-/// As a timeout. A negative one is an error.
+/// As the timeout of a wait. A negative one is an error.
 #define ANEAR_FOREVER INT64_MAX
 
 /// Such as "0.1.0".
@@ -75,7 +75,8 @@ enum {
 /// It is valid during the call.
 typedef struct anear_error {
   size_t size;
-  int64_t result;    ///< as from `anear_wait`
+  int32_t result;  ///< as from `anear_wait`
+  int32_t unused;
   const char* name;  ///< of the task, or empty
 } anear_error;
 

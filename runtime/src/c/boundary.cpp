@@ -9,9 +9,8 @@ Returned::Returned(int returned) noexcept : value(returned) {
 }
 
 void throw_unless_zero(int returned) {
-  if (returned == ANEAR_CANCELLED || returned == ANEAR_DEADLINE_EXPIRED || returned == ANEAR_TIMED_OUT) {
-    throw Stopped(static_cast<Errc>(returned));
-  }
+  // A task whose own timeout has come ends as `timed_out` whatever it returns.
+  if (returned == ANEAR_CANCELLED || returned == ANEAR_DEADLINE_EXPIRED) throw Stopped(static_cast<Errc>(returned));
   if (returned != 0) throw Returned(returned);
 }
 
@@ -31,8 +30,10 @@ void copy_text(std::string_view text, char* out, std::size_t size) noexcept {
   out[text.copy(out, length)] = '\0';
 }
 
-Duration to_timeout(std::int64_t timeout_ns) {
-  if (timeout_ns < 0) detail::fail(Errc::invalid_option, "timeout_ns is negative: give 0 or more, or ANEAR_FOREVER");
+Duration to_timeout(std::int64_t timeout_ns, const char* argument) {
+  if (timeout_ns < 0) {
+    detail::fail(Errc::invalid_option, std::string(argument) + " is negative: give 0 or more, or ANEAR_FOREVER");
+  }
   return detail::Nanos(timeout_ns);
 }
 

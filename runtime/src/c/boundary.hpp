@@ -46,7 +46,7 @@ void copy_text(std::string_view text, char* out, std::size_t size) noexcept;
 
 // These throw `invalid_option`.
 /// To `poll`, -1 means for ever, and to the runtime it has passed. So it is neither.
-Duration to_timeout(std::int64_t timeout_ns);
+Duration to_timeout(std::int64_t timeout_ns, const char* argument = "timeout_ns");
 void require(const void* pointer, const char* argument);
 
 /// Gives the code of what `action` returns or throws, and passes the message of a `std::exception` to `explain`.

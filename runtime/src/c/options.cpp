@@ -113,7 +113,7 @@ Options to_options(const anear_options* given) {
     options.on_error = [report = own.on_error, context = own.context](const TaskError& error) {
       std::array<char, detail::slot_size> name{};
       copy_text(error.name, name.data(), name.size());
-      const anear_error told{sizeof told, result_of(error.code, error.exception), name.data()};
+      const anear_error told{sizeof told, result_of(error.code, error.exception), 0, name.data()};
       report(context, &told);
     };
   }
@@ -129,7 +129,7 @@ TaskOptions to_options(const anear_task_options& given) {
           .cost = given.cost_ns != 0 ? std::optional<Duration>(Nanos(given.cost_ns)) : std::nullopt,
           .place = to_place(given),
           .name = text_or_empty(given.name),
-          .wait_for_room = Nanos(given.wait_for_room_ns),
+          .wait_for_room = to_timeout(given.wait_for_room_ns, "wait_for_room_ns"),
           .blocking = (given.flags & ANEAR_TASK_BLOCKING) != 0};
 }
 
