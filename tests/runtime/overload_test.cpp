@@ -239,6 +239,8 @@ TEST_F(Deadlines, OneThatHasPassedOrCannotBeMetIsRefused) {
   EXPECT_EQ(runtime.post(nothing, {.deadline = clock->now()}).error(), Errc::deadline_expired);
   EXPECT_EQ(runtime.post(nothing, {.deadline = 1ms, .cost = 2ms}).error(), Errc::deadline_unreachable);
   EXPECT_THAT([&] { runtime.run(nothing, {.cost = -1ms}); }, throws(Errc::invalid_option, "cost is negative"));
+  EXPECT_THAT([&] { runtime.run(nothing, {.deadline = 1h, .on_miss = static_cast<OnMiss>(2)}); },
+              throws(Errc::invalid_option, "on_miss is out of range"));
   EXPECT_EQ(runtime.stats().rejected, 3U);
 }
 

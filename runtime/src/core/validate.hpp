@@ -33,6 +33,7 @@ inline bool wants_retry(const TaskOptions& options) noexcept {
 
 inline void validate(const TaskOptions& options) {
   require_named("priority", options.priority, Priority::low);
+  require_named("on_miss", options.on_miss, OnMiss::run);
   if (options.cost && options.cost->nanoseconds().count() < 0) {
     fail(Errc::invalid_option, "cost is negative: give zero or more, or leave it out to have it learned");
   }
