@@ -19,12 +19,20 @@ concept ByteRange =
 namespace anear::io {
 
 /// Any contiguous range of `std::byte` or of characters that can be written to.
-class MutableBytes : public std::span<std::byte> {
+class MutableBytes {
  public:
   template <detail::ByteRange Range>
     requires std::ranges::borrowed_range<Range> && std::ranges::output_range<Range, std::ranges::range_value_t<Range>>
   MutableBytes(Range&& range)  // NOLINT(*-forwarding-reference-overload,*-missing-std-forward)
-      : span(std::as_writable_bytes(std::span(std::ranges::data(range), std::ranges::size(range)))) {}
+      : bytes_(std::as_writable_bytes(std::span(std::ranges::data(range), std::ranges::size(range)))) {}
+
+  [[nodiscard]] std::byte* data() const noexcept { return bytes_.data(); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
+  [[nodiscard]] std::byte* begin() const noexcept { return data(); }
+  [[nodiscard]] std::byte* end() const noexcept { return data() + size(); }
+
+ private:
+  std::span<std::byte> bytes_;
 };
 
 /// Any such range.
