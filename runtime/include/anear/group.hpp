@@ -44,7 +44,8 @@ struct GroupOptions {
   std::optional<std::size_t> memory_budget{};
   /// It closes itself when it has had no task for this long.
   Duration idle_ttl = Duration::forever();
-  /// Called after `idle_ttl` has closed it, on the supervisor's thread. It must not block.
+  /// Called after `idle_ttl` has closed it, on the supervisor's thread or the one that drives the runtime. It must not
+  /// block.
   std::function<void(const GroupStats&)> on_idle_close{};
   /// Refuses tasks with `circuit_open` after a run of failures.
   std::optional<BreakerOptions> breaker{};
@@ -63,7 +64,7 @@ class ANEAR_API Group {
   /// Ends its queued and waiting tasks as `cancelled`, and asks the running ones to stop. It stays open for new ones.
   Result<void> cancel() const;
   /// Waits until it has no task, not even one that waits for its time. Gives `timed_out`, or `would_deadlock` inside a
-  /// task.
+  /// task or a callback.
   Result<void> wait(Duration timeout = Duration::forever()) const;
   /// Resumes it, refuses new tasks, and cancels the periodic ones. The others that were accepted still run.
   Result<void> close() const;

@@ -134,8 +134,8 @@ class ANEAR_API Runtime {
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   /// Runs what is queued, lets file operations finish, cancels the coroutines that are still suspended then, and joins
-  /// every thread. From one of its own tasks it cannot, and ends the program. Every other call must have returned, even
-  /// a `post` whose task has already run.
+  /// every thread. From one of its own tasks or callbacks it cannot, and ends the program. Every other call must have
+  /// returned, even a `post` whose task has already run.
   ~Runtime();
 
   /// Queues a task, or says why not. A refused callable is not moved from.
@@ -233,13 +233,13 @@ class ANEAR_API Runtime {
   Result<Group> group(GroupOptions options = {});
 
   /// Waits until every task and its observers have ended, but for those whose time or condition has not come. Gives
-  /// `timed_out`, or `would_deadlock` on a worker.
+  /// `timed_out`, or `would_deadlock` inside one of its tasks or callbacks.
   Result<void> wait_idle(Duration timeout = Duration::forever());
 
   /// Resumes, refuses tasks from outside, fires `draining()`, cancels timers and unmet conditions, runs what is queued
   /// and what depends on that, and joins the workers. If `timeout` passes first, it cancels what is left, asks running
   /// tasks to stop, names them to `on_stall`, and gives `timed_out`. It may be called again. The timeout does not cover
-  /// the threads' hooks. On a worker it does nothing, and gives `would_deadlock`.
+  /// the threads' hooks. Inside one of its tasks or callbacks it does nothing, and gives `would_deadlock`.
   Result<void> shutdown(Duration timeout = Duration::forever());
 
   /// Fires when shutdown begins.

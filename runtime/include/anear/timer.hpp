@@ -59,8 +59,8 @@ struct TimerState : TimerLink {
 }  // namespace detail
 
 /// Each time it fires, it posts its callable with its options, and a refusal goes to `Options::on_error`. Until then
-/// there is no task, so it is cheaper to set and to cancel than `Runtime::after`, and its group knows nothing of it. A
-/// shutdown disarms it and drops its callable, with no report.
+/// there is no task, so it is cheaper to set and to cancel than `Runtime::after`, and its group knows nothing of it. If
+/// it is set, a shutdown disarms it and drops its callable, with no report.
 ///
 /// It is thread-safe and stays where it was made. It may outlive the runtime, whose memory it then keeps. Its
 /// destructor cancels it, and does not wait for a task that has been posted: that keeps the callable alive.

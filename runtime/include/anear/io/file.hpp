@@ -17,7 +17,8 @@ struct OpenOptions {
   /// With `create`: fails if it exists.
   bool exclusive = false;
   bool truncate = false;
-  /// `O_DIRECT`. Offsets, lengths and addresses must then be multiples of the device's block size, as a `Buffer`'s are.
+  /// `O_DIRECT`. Offsets, lengths and addresses must then be multiples of the device's block size, as a `Buffer`'s
+  /// address is.
   bool direct = false;
   /// Of a file that is created, before the umask.
   unsigned permissions = 0644;

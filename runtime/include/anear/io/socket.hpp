@@ -10,7 +10,7 @@
 
 namespace anear::io {
 
-/// TCP sockets have `TCP_NODELAY` set.
+/// TCP sockets have `TCP_NODELAY` set, unless they are adopted.
 class ANEAR_API Socket : private detail::DescriptorHandle {
  public:
   Socket() = default;

@@ -40,7 +40,7 @@ class ANEAR_API ProcessPool {
   Result<Future<std::string>> submit(std::string_view handler, std::string_view payload,
                                      const JobOptions& options = {});
 
-  /// Waits until no job is queued or running. Gives `timed_out`, or `would_deadlock` inside a task.
+  /// Waits until no job is queued or running. Gives `timed_out`, or `would_deadlock` inside a task or a callback.
   Result<void> wait_idle(Duration timeout = Duration::forever());
 
  private:
