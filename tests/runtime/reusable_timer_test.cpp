@@ -1,4 +1,5 @@
 // `Timer`.
+#include "core/core.hpp"
 #include "support/support.hpp"
 
 #include <random>
@@ -77,6 +78,25 @@ TEST(Timer, IsCancelledByAShutdownAndOutlivesTheRuntime) {
   }
   EXPECT_FALSE(timer->cancel());
   EXPECT_EQ(timer->set(0s).error(), Errc::shutting_down);
+}
+
+TEST(Timer, IsNeverDueEarlyAndOnlyALongOneIsDueLate) {
+  Runtime runtime({.execution = Execution::caller});
+  const detail::Timers& timers = detail::Core::of(runtime).nodes.front()->agenda.timers;
+  Timer timer(runtime, must_not_run);
+  const auto expect_due_within = [&](std::chrono::nanoseconds delay, std::chrono::nanoseconds leeway) {
+    const TimePoint before = std::chrono::steady_clock::now();
+    timer.set(delay).value();
+    const TimePoint after = std::chrono::steady_clock::now();
+    EXPECT_GE(timers.next(), before + delay);
+    EXPECT_LE(timers.next(), after + delay + leeway);
+    EXPECT_TRUE(timer.cancel());
+  };
+  // Long enough for the thread to measure its counter.
+  for (int round = 0; round < 1000 && !HasFailure(); ++round) {
+    for (int set = 0; set < 100; ++set) expect_due_within(10ms, 4us);
+    expect_due_within(9ms, 0us);
+  }
 }
 
 TEST(Timer, RunsOnTheNodeThatItWasGiven) {

@@ -12,7 +12,25 @@ namespace anear {
 
 using detail::Core;
 using detail::Destination;
+using detail::Nanos;
 using detail::TimerAction;
+
+namespace {
+
+struct Countdown {
+  TimePoint start;  ///< not after the present
+  Nanos length;
+};
+
+/// It ends no sooner than `delay` from now. A long one can spare a few microseconds, and so need not read the clock.
+Countdown count_from_now(const Core& core, Nanos delay) noexcept {
+  constexpr Nanos long_delay = std::chrono::milliseconds(10);
+  constexpr Nanos error = detail::Reckoning::most_error;
+  if (!core.reads_counter || delay < long_delay) return {core.now(), delay};
+  return {core.quick_now(detail::never) - error, detail::saturating_add(delay, 2 * error)};
+}
+
+}  // namespace
 
 void detail::fire_reusable_timer(Core& core, const std::shared_ptr<const TimerAction>& action) noexcept {
   TaskError error{.name = action->name};
@@ -53,11 +71,11 @@ Timer::Timer(Runtime& runtime, const TaskOptions& options, std::shared_ptr<Timer
   detail::prefetch_for_write(&state_);  // it is likely to be cold, and may lie in two cache lines
   Core& core = *state_.core;
   if (core.fork.in_child()) return Errc::forked;
-  const TimePoint now = core.now();
+  const auto [start, length] = count_from_now(core, std::max(delay.nanoseconds(), Nanos(0)));
   const detail::LockedAgenda agenda(core, *core.nodes[state_.node]);
   if (core.phase() != detail::Phase::open) return Errc::shutting_down;
   if (state_.first() != nullptr) agenda->timers.erase(state_);
-  agenda->timers.reinsert(state_, std::max(delay.nanoseconds(), detail::Nanos(0)), now);
+  agenda->timers.reinsert(state_, length, start);
   return {};
 }
 
