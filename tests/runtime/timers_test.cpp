@@ -95,6 +95,25 @@ TEST_F(SimulatedTimers, ADeadlineCountsFromTheFiringAndATimeoutFromTheSubmission
   EXPECT_EQ(runtime.stats().rejected, 2U);
 }
 
+TEST(DelayedTask, TimesOutNoLaterForTheTimeThatItsFiringTook) {
+  struct CreepingClock final : Clock {
+    [[nodiscard]] TimePoint now() const noexcept override { return time += step; }
+    mutable TimePoint time;
+    std::chrono::nanoseconds step{};  ///< with each reading
+  };
+  const auto clock = std::make_shared<CreepingClock>();
+  Runtime runtime({.execution = Execution::caller, .clock = clock});
+  const auto last_until_timeout = [&] {
+    clock->step = 0ms;
+    clock->time = TimePoint(5s);
+  };
+  Future<void> task = runtime.after(1s, last_until_timeout, {.timeout = 5s}).value();
+  clock->time = TimePoint(1s);
+  clock->step = 1ms;
+  EXPECT_EQ(task.result().error(), Errc::timed_out);
+  EXPECT_EQ(clock->step, 0ms);
+}
+
 TEST_F(SimulatedTimers, AShutdownRunsWhatIsDueAndCancelsTheRest) {
   auto due = runtime.after(0s, [&] { return runtime.after(1s, must_not_run).error(); }).value();
   auto kept = runtime.after(1s, must_not_run).value();

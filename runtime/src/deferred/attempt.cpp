@@ -107,8 +107,12 @@ void take_step(Core& core, TaskRecord& record, Worker* debtor) noexcept {
 
 Admitted make_attempt(Core& core, TaskRecord& task, const TaskOptions& options, Standing standing) {
   const Deferral& deferral = Deferral::of(task);
-  const Firing firing{*task.type, core.home_of(task), is_periodic(deferral) ? deferral.brief->interval : Nanos(0),
-                      standing};
+  const Brief* const brief = deferral.brief.get();
+  const Firing firing{.type = *task.type,
+                      .home = core.home_of(task),
+                      .period = is_periodic(deferral) ? brief->interval : Nanos(0),
+                      .timeout_at = brief != nullptr && brief->round ? brief->round->timeout_at : never,
+                      .standing = standing};
   const Admitted admitted = admit_attempt(core, attempt_type_for(*task.type), options, firing);
   if (admitted.task == nullptr) return admitted;
   admitted.task->storage.emplace<Attempt>(Attempt{&task});

@@ -16,6 +16,7 @@ struct Firing {
   const TaskType& type;  ///< the task's, for its cost
   Node& home;            ///< unless it has a place
   Nanos period;          ///< zero unless it is a tick
+  TimePoint timeout_at;  ///< the task's own, or the tick's
   Standing standing;
 };
 

@@ -95,6 +95,9 @@ class Submission {
   [[nodiscard]] bool group_closed() const { return group_ != nullptr && group_->is_closed(); }
   [[nodiscard]] bool is_costed(Key key) const { return level_of(key) < core_.costed_levels.load(relaxed); }
   [[nodiscard]] bool has_timeout() const { return options_.timeout.nanoseconds() != Nanos::max(); }
+  [[nodiscard]] TimePoint timeout_at() const {
+    return firing_ != nullptr ? firing_->timeout_at : later(submitted_, options_.timeout.nanoseconds());
+  }
   [[nodiscard]] bool may_be_promoted() const {
     return core_.layout.promotes() && (priority_ != Priority::critical || core_.options.order == Order::deadline);
   }
@@ -258,9 +261,8 @@ class Submission {
     const TimePoint now = core_.now();
     const TimePoint deadline =
         options_.on_miss == OnMiss::drop ? options_.deadline.resolve(std::min(submitted_, now)) : never;
-    const TimePoint timeout_at = later(submitted_, options_.timeout.nanoseconds());
     const auto until = [now](TimePoint time) { return time != never ? limit_after(between(now, time)) : no_limit; };
-    if (!patience_ends_) patience_ends_ = std::min(limit_after(options_.wait_for_room), until(timeout_at));
+    if (!patience_ends_) patience_ends_ = std::min(limit_after(options_.wait_for_room), until(timeout_at()));
     const WaitLimit limit = std::min(*patience_ends_, until(deadline));
     for (; refusal == Errc::queue_full; refusal = attempt()) {
       const Waited waited = has_passed(limit) ? Waited::timed_out : wait(limit);
@@ -376,7 +378,7 @@ class Submission {
     task.terms.extras = &extras;
     task.form = Form::extras;
     if (!type_.has_future) task.completion.leave_early();
-    extras.timeout_at = later(submitted_, options_.timeout.nanoseconds());
+    extras.timeout_at = timeout_at();
     if (may_be_promoted()) extras.promote_at = later(submitted_, core_.options.promote_after.nanoseconds());
     if (type_.takes_token) extras.stop = std::stop_source();
     if (type_.is_coroutine) extras.coroutine = ::new (allocate()) CoroutineState(task, drops_on_miss());
