@@ -40,7 +40,8 @@ class ANEAR_API RedisProducer {
   ~RedisProducer();
 
   /// Returns when Redis has stored the job, so it blocks for a round trip. After `unavailable` the job may yet run, if
-  /// it was only the answer that was lost. A job that is cancelled or times out is withdrawn, unless a server has it.
+  /// only the answer was lost, or there was no memory to note it. A job that is cancelled or times out is withdrawn,
+  /// unless a server has it.
   Result<Future<std::string>> submit(std::string_view handler, std::string_view payload,
                                      const JobOptions& options = {});
 
