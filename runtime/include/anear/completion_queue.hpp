@@ -33,21 +33,21 @@ class ANEAR_API CompletionQueue {
   detail::Submitted<F> submit(Runtime& runtime, std::uint64_t tag, F&& callable, const TaskOptions& options = {}) {
     Booking booking = reserve();
     if (!booking) return refusal();
-    using Value = detail::ValueOf<std::decay_t<F>>;
-    detail::Core& core = *runtime.core_;
+    using Stored = std::decay_t<F>;
+    using Value = detail::ValueOf<Stored>;
+    const auto fill = [&](detail::TaskRecord& task) {
+      task.storage.emplace<Stored>(std::forward<F>(callable));
+      try {  // watching takes memory, so it comes before the task can run
+        detail::observe(task, Deliverer{std::move(booking), tag});
+      } catch (...) {
+        task.storage.destroy<Stored>();
+        throw;
+      }
+    };
     const detail::Admitted admitted =
-        detail::prepare<Value, detail::Delivery::future>(core, std::forward<F>(callable), options);
+        detail::queue_record(*runtime.core_, detail::task_type<Stored, Value, detail::Delivery::future>, fill, options);
     if (admitted.task == nullptr) return admitted.refusal;
-    detail::TaskRecord& task = *admitted.task;
-    try {  // watching takes memory, so it comes before the task can run
-      detail::observe(task, Deliverer{std::move(booking), tag});
-    } catch (...) {
-      task.storage.destroy<std::decay_t<F>>();
-      detail::withdraw(core, task);
-      throw;
-    }
-    detail::enqueue(core, task);
-    return detail::FutureAccess::adopt<Value>(task);
+    return detail::FutureAccess::adopt<Value>(*admitted.task);
   }
 
   /// An entry with this tag will follow the task's end, and the future is then ready. Gives `too_many_completions`.

@@ -56,26 +56,28 @@ namespace detail {
 template <typename F>
 using Submitted = Result<Future<ValueOf<std::decay_t<F>>>>;
 
-/// Admits a task and gives it its callable. `enqueue` or `withdraw` must follow, unless it was refused.
-template <typename Value, Delivery How, typename F>
-Admitted prepare(Core& core, F&& callable, const TaskOptions& options, const auto&... schedule) {
-  using Stored = std::decay_t<F>;
-  const Admitted admitted = admit(core, task_type<Stored, Value, How>, options, schedule...);
+/// Admits a task, has `fill` give it its callable, and queues it. If `fill` throws it must leave the record as it was,
+/// and the task is withdrawn.
+template <std::invocable<TaskRecord&> Fill>
+Admitted queue_record(Core& core, const TaskType& type, Fill fill, const TaskOptions& options,
+                      const auto&... schedule) {
+  const Admitted admitted = admit(core, type, options, schedule...);
   if (admitted.task == nullptr) return admitted;
   try {
-    admitted.task->storage.template emplace<Stored>(std::forward<F>(callable));
+    fill(*admitted.task);
   } catch (...) {
     withdraw(core, *admitted.task);
     throw;
   }
+  enqueue(core, *admitted.task);
   return admitted;
 }
 
 template <typename Value, Delivery How, typename F>
 Admitted queue(Core& core, F&& callable, const TaskOptions& options, const auto&... schedule) {
-  const Admitted admitted = prepare<Value, How>(core, std::forward<F>(callable), options, schedule...);
-  if (admitted.task != nullptr) enqueue(core, *admitted.task);
-  return admitted;
+  using Stored = std::decay_t<F>;
+  const auto fill = [&](TaskRecord& task) { task.storage.emplace<Stored>(std::forward<F>(callable)); };
+  return queue_record(core, task_type<Stored, Value, How>, fill, options, schedule...);
 }
 
 /// The runtime of the running task, and options for a blocking task that is as urgent.

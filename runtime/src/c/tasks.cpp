@@ -108,23 +108,18 @@ Result<void> queue_call(Runtime& runtime, const Request& request, const anear_ta
   const TaskOptions options = to_options(given);
   auto booking = detail::CompletionAccess::book(given.completions);
   if (given.completions != nullptr && !booking) return detail::CompletionAccess::refusal_of(*given.completions);
-  const detail::Admitted admitted = admit(core, detail::task_type<Call, void, How>, options, schedule...);
-  if (admitted.task == nullptr) return admitted.refusal;
-  TaskRecord& task = *admitted.task;
-  try {
-    if (booking) {
+  const auto fill = [&](TaskRecord& task) {
+    if (booking) {  // first, since a `Call` would release the argument of a task that is withdrawn
       detail::observe(task, [&task, tag = given.tag, place = std::move(booking)](std::error_code /*code*/) mutable {
         place.fill({tag, {result_in(task), std::generic_category()}});
       });
     }
-  } catch (...) {
-    withdraw(core, task);
-    throw;
-  }
-  task.storage.emplace<Call>(Call::Parts{task, request.function, request.argument, given.release});
-  if (request.future != nullptr) *request.future = reinterpret_cast<anear_future*>(&task);
-  enqueue(core, task);
-  if (How != Delivery::none && request.future == nullptr) release_future(task);
+    task.storage.emplace<Call>(Call::Parts{task, request.function, request.argument, given.release});
+    if (request.future != nullptr) *request.future = reinterpret_cast<anear_future*>(&task);
+  };
+  const detail::Admitted admitted = queue_record(core, detail::task_type<Call, void, How>, fill, options, schedule...);
+  if (admitted.task == nullptr) return admitted.refusal;
+  if (How != Delivery::none && request.future == nullptr) release_future(*admitted.task);
   return {};
 }
 
