@@ -92,6 +92,17 @@ TEST_F(Conditions, APredicateIsPolled) {
   EXPECT_THAT([&] { return runtime.when(nullptr, 1s, nothing); }, throws(Errc::invalid_option, "predicate"));
 }
 
+TEST_F(Conditions, ATimeoutOverridesWhatALatePredicateSaysOrThrows) {
+  const auto ending_after = [&](Duration cost, const std::function<bool()>& answer) {
+    const auto predicate = [&] { return clock->advance(cost), answer(); };
+    return runtime.when(predicate, 1s, must_not_run, {.timeout = 2s})->result().error();
+  };
+  EXPECT_EQ(ending_after(2s, [] { return true; }), Errc::timed_out);
+  EXPECT_EQ(ending_after(2s, [] { return false; }), Errc::timed_out);
+  EXPECT_EQ(ending_after(2s, []() -> bool { throw_boom(); }), Errc::timed_out);
+  EXPECT_EQ(ending_after(1s, []() -> bool { throw_boom(); }), Errc::task_failed);
+}
+
 TEST_F(Conditions, ADependentRunsAfterAllAndFailsWithTheFirst) {
   auto early = runtime.after(1s, [] { return 1; }).value();
   auto late = runtime.after(2s, [] { return 2.5; }).value();
