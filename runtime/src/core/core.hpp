@@ -54,6 +54,8 @@ class Core {
   }
   /// The same as of the kernel's last tick, which is quicker still.
   [[nodiscard]] TimePoint rough_now() const noexcept { return options.clock ? now() : coarse_time(); }
+  /// It reads no clock for `never`.
+  [[nodiscard]] bool has_reached(TimePoint time) const noexcept { return time != never && now() >= time; }
   [[nodiscard]] bool caller_driven() const noexcept { return options.execution == Execution::caller; }
   [[nodiscard]] bool paused() const noexcept { return paused_.load(seq_cst); }  // pairs with `set_paused`
   [[nodiscard]] Phase phase() const noexcept { return phase_.load(seq_cst); }   // pairs with `enter`

@@ -40,8 +40,7 @@ void run_attempt(TaskRecord& record) {
     throw Stopped();
   }
   // Even under `OnMiss::run`.
-  if (const Brief* brief = deferral.brief.get();
-      brief != nullptr && brief->round && brief->round->failures > 0 && core.now() >= brief->round->deadline) {
+  if (const Round* round = round_of(task); round != nullptr && round->failures > 0 && core.now() >= round->deadline) {
     throw Stopped(Errc::deadline_expired);
   }
   attempt.start = Attempt::Start::made;
@@ -107,11 +106,11 @@ void take_step(Core& core, TaskRecord& record, Worker* debtor) noexcept {
 
 Admitted make_attempt(Core& core, TaskRecord& task, const TaskOptions& options, Standing standing) {
   const Deferral& deferral = Deferral::of(task);
-  const Brief* const brief = deferral.brief.get();
+  const Round* const round = round_of(task);
   const Firing firing{.type = *task.type,
                       .home = core.home_of(task),
-                      .period = is_periodic(deferral) ? brief->interval : Nanos(0),
-                      .timeout_at = brief != nullptr && brief->round ? brief->round->timeout_at : never,
+                      .period = is_periodic(deferral) ? deferral.brief->interval : Nanos(0),
+                      .timeout_at = round != nullptr ? round->timeout_at : never,
                       .standing = standing};
   const Admitted admitted = admit_attempt(core, attempt_type_for(*task.type), options, firing);
   if (admitted.task == nullptr) return admitted;

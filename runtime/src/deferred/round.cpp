@@ -15,11 +15,6 @@ namespace {
 constexpr Nanos shortest_look_for_room = std::chrono::microseconds(100);
 constexpr Nanos longest_look_for_room = std::chrono::milliseconds(10);
 
-Round* round_of(const TaskRecord& task) noexcept {
-  Brief* brief = Deferral::of(task).brief.get();
-  return brief != nullptr && brief->round ? &*brief->round : nullptr;
-}
-
 void delay(Core& core, TaskRecord& task, Round& round, Nanos span, TimePoint now, Worker* debtor) noexcept {
   round.is_delayed = true;
   begin_chore(core.home_of(task));
@@ -40,7 +35,7 @@ TaskOptions options_for_attempt(const Deferral& deferral, const Round* round, Ti
   }
   TaskOptions options = deferral.brief->options;
   options.deadline = round->deadline;
-  options.timeout = round->timeout_at == never ? Nanos::max() : between(now, round->timeout_at);
+  options.timeout = time_until(round->timeout_at, now);
   options.wait_for_room = {};
   return options;
 }

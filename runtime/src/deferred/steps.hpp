@@ -11,6 +11,11 @@ inline Nanos time_until(TimePoint due, TimePoint now) noexcept {
   return due == never ? Nanos::max() : between(now, due);
 }
 
+inline Round* round_of(const TaskRecord& task) noexcept {
+  Brief* brief = Deferral::of(task).brief.get();
+  return brief != nullptr && brief->round ? &*brief->round : nullptr;
+}
+
 // waiting.cpp
 /// Under the lock of the agenda.
 void arm(Agenda& agenda, Deferral& deferral, Nanos delay, TimePoint now) noexcept;

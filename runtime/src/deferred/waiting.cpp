@@ -29,7 +29,7 @@ void poll(Core& core, TaskRecord& task, Brief& brief) noexcept {
   } catch (...) {
     thrown = std::current_exception();
   }
-  if (thrown && brief.timeout_at != never && core.now() >= brief.timeout_at) {
+  if (thrown && core.has_reached(brief.timeout_at)) {
     give_up(core, task, Errc::timed_out);
   } else if (thrown) {
     end_round(core, task, {Errc::task_failed, true}, std::move(thrown));

@@ -28,7 +28,7 @@ void GroupState::charge(Nanos used) noexcept {
 
 bool GroupState::over_budget() const noexcept {
   const TimePoint spent_at = budget_spent_at_.load(relaxed);
-  return spent_at != never && core_.now() >= spent_at;
+  return core_.has_reached(spent_at);
 }
 
 }  // namespace anear::detail

@@ -40,7 +40,7 @@ struct ProcessJob {
       const std::shared_ptr<Process> process = co_await idle->take();
       const auto put_back = [&](Process* /*same*/) { idle->put(process); };
       const std::unique_ptr<Process, decltype(put_back)> lease(process.get(), put_back);
-      if (const TimePoint deadline = this_task::deadline(); deadline != never && core.now() >= deadline) {
+      if (core.has_reached(this_task::deadline())) {
         throw Stopped(Errc::deadline_expired);
       }
       std::optional<std::string> result = co_await process->ask(request);

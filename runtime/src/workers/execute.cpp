@@ -87,12 +87,8 @@ Outcome decide(Worker& worker, Node& home, TaskRecord& task, TimePoint now) noex
   return timed ? call_timed(worker, home, task, now) : call(worker, task);
 }
 
-bool has_timed_out(const Core& core, const Extras& extras) noexcept {
-  return extras.timeout_at != never && core.now() >= extras.timeout_at;
-}
-
 Errc reason_not_to_start(const Core& core, const Extras& extras) noexcept {
-  if (has_timed_out(core, extras)) return Errc::timed_out;
+  if (core.has_reached(extras.timeout_at)) return Errc::timed_out;
   if (const Errc reason = extras.stop_reason.load(relaxed); reason != no_reason) return reason;
   return extras.member != nullptr && extras.member->group.over_budget() ? Errc::over_budget : no_reason;
 }
@@ -174,7 +170,7 @@ void Worker::conclude(TaskRecord& task, Outcome outcome) noexcept {
   const auto discard = [&] {
     if (std::exchange(outcome, {Errc::timed_out, nullptr}).ending.good()) task.type->drop_value(task);
   };
-  if (has_timed_out(core, extras)) discard();
+  if (core.has_reached(extras.timeout_at)) discard();
   if (extras.member != nullptr) meter_.settle();
   if (finish_with_extras(core, task)) {
     give_evidence(task, outcome.ending);

@@ -29,7 +29,7 @@ Errc Worker::find_reason_to_stop() noexcept {
 
 Errc Worker::reason_to_stop(Extras& extras) noexcept {
   if (const Errc reason = extras.stop_reason.load(relaxed); reason != no_reason) return reason;
-  if (extras.timeout_at != never && core.now() >= extras.timeout_at) return Errc::timed_out;
+  if (core.has_reached(extras.timeout_at)) return Errc::timed_out;
   if (extras.member == nullptr || !extras.member->group.has_cpu_budget()) return no_reason;
   if (node.blocking) meter_.settle();
   return extras.member->group.over_budget() ? Errc::over_budget : no_reason;
